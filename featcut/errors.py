@@ -1,0 +1,17 @@
+"""The failures that users see as one message, never as a traceback."""
+
+
+class FeatcutError(ValueError):
+    """The message gives the cause, the place and the remedy."""
+
+    exit_code = 1
+
+
+class DataError(FeatcutError):
+    """The data, a list or a saved result cannot be used."""
+
+
+class UsageError(FeatcutError):
+    """The settings are wrong, whatever the data."""
+
+    exit_code = 2

@@ -1,0 +1,1 @@
+"""The column-major store, and block-wise views of it."""

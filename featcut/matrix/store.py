@@ -1,0 +1,164 @@
+"""The table's numbers, a column after a column, as float32.
+
+A cell holds (value - shift) / scale, with a float64 shift and a power-of-two scale per column,
+so a column with a huge offset or an extreme unit loses nothing that matters. Missing is NaN.
+"""
+
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from featcut.arrays import Floats, Indices
+from featcut.errors import DataError
+
+MAX_COLUMNS = 20_000_000
+CELL_BYTES = 4
+# Cells stay within this factor of 1, so that sums of their squares fit float32.
+_RANGE = 2.0**20
+_SHIFT_SAMPLE = 8
+# Beside the cells: the libraries and working blocks; names, scores and file metadata per column.
+_BASE_BYTES, _COLUMN_BYTES = 600_000_000, 4_000
+
+
+@dataclass(frozen=True)
+class Placement:
+    """A store is in memory if it fits `memory` bytes or has no `file`; else it is in `file`."""
+
+    memory: int = 0
+    file: Path | None = None
+
+    def create(self, rows: int, columns: int) -> "Store":
+        fits = _BASE_BYTES + columns * (_COLUMN_BYTES + rows * CELL_BYTES) <= self.memory
+        store = Store(rows, None if fits else self.file)
+        store.resize(columns)
+        return store
+
+
+class Store:
+    def __init__(self, rows: int, file: Path | None = None) -> None:
+        self.rows = rows
+        self.file = file
+        self.cells: Floats = np.empty((0, rows), np.float32)
+        self.shift: Floats = np.empty(0)  # NaN until the column has had a value
+        self.scale: Floats = np.empty(0)  # 0 until the column has varied
+        self.missing: Indices = np.empty(0, np.int64)  # infinite cells included
+        self.infinite: Indices = np.empty(0, np.int64)
+
+    @property
+    def columns(self) -> int:
+        return len(self.shift)
+
+    def resize(self, columns: int) -> None:
+        """Add or drop columns at the end. No other thread may be using the store."""
+        if columns > MAX_COLUMNS:
+            raise DataError(
+                f"The table has {columns:,} columns, past the limit of {MAX_COLUMNS:,}. "
+                "If its features are in rows, pass --features-in-rows."
+            )
+        if self.file is not None:
+            _reserve(self.file, columns * self.rows * CELL_BYTES)
+            self.cells = map_cells(self.file, self.rows, columns, "r+")
+        elif self.columns:
+            self.cells.resize((columns, self.rows), refcheck=False)
+        else:
+            self.cells = np.empty((columns, self.rows), np.float32)
+        added = np.zeros(max(0, columns - self.columns), np.int64)
+        self.shift = np.append(self.shift[:columns], added + np.nan)
+        self.scale = np.append(self.scale[:columns], added)
+        self.missing = np.append(self.missing[:columns], added)
+        self.infinite = np.append(self.infinite[:columns], added)
+
+    def put(self, block: NDArray[Any], column: int = 0, row: int = 0) -> None:
+        """Encode `block`, shaped (columns, rows), with its first cell at `column` and `row`.
+
+        A column's rows must come in order; at row 0 it starts afresh. Threads may put
+        different columns at once.
+        """
+        if not block.size:
+            return
+        span = slice(column, column + len(block))
+        if row == 0:
+            self.shift[span], self.scale[span] = np.nan, 0
+            self.missing[span] = self.infinite[span] = 0
+        block = block.astype(np.promote_types(block.dtype, np.float32), copy=False)
+        block, low, high = self._finite_range(block, span)
+        shift = self._settle_shift(block, low, span)
+        scale = self._settle_scale(np.fmax(high / 2 - shift / 2, shift / 2 - low / 2), span, row)
+
+        # Whole columns go to a file by one write, which is far cheaper than page faults.
+        file = self.file if block.shape[1] == self.rows else None
+        cells = self.cells[span, row : row + block.shape[1]]
+        cells = np.empty(block.shape, np.float32) if file else cells
+        odd = np.flatnonzero(scale != 1)
+        with np.errstate(over="ignore"):  # only in odd columns, which are redone
+            np.subtract(block, shift.astype(block.dtype)[:, None], out=cells, casting="same_kind")
+        cells[odd] = block[odd] / scale[odd, None] - (shift / scale)[odd, None]
+        if file:
+            with file.open("r+b") as stream:
+                stream.seek(column * self.rows * CELL_BYTES)
+                stream.write(cells.data)
+
+    def _finite_range(self, block: Floats, span: slice) -> tuple[Floats, Floats, Floats]:
+        """The block with infinite cells made missing, and each column's least and greatest."""
+        low, high = np.fmin.reduce(block, axis=1), block.max(axis=1)
+        if not (np.isfinite(low).all() and np.isfinite(high).all()):
+            infinite = np.isinf(block)
+            if infinite.any():
+                self.infinite[span] += np.count_nonzero(infinite, axis=1)
+                block = np.where(infinite, np.nan, block)
+                low = np.fmin.reduce(block, axis=1)
+            self.missing[span] += np.isnan(block).sum(axis=1, dtype=np.int32)
+            high = np.fmax.reduce(block, axis=1)
+        return block, low.astype(float), high.astype(float)
+
+    def _settle_shift(self, block: Floats, low: Floats, span: slice) -> Floats:
+        """An early value near zero: it removes an offset, and an outlier cannot become one."""
+        shift = self.shift[span]
+        unset = np.flatnonzero(np.isnan(shift))
+        if len(unset):
+            early = block[unset, :_SHIFT_SAMPLE]
+            nearest = np.nan_to_num(np.abs(early), nan=np.inf).argmin(axis=1)
+            chosen = early[np.arange(len(unset)), nearest]
+            shift[unset] = np.where(np.isnan(chosen), low[unset], chosen)
+        return shift
+
+    def _settle_scale(self, reach: Floats, span: slice, row: int) -> Floats:
+        """Scales that hold cells within `reach` of the shift; earlier rows follow a change."""
+        scale = self.scale[span]
+        outgrown = np.flatnonzero(reach / _RANGE > scale)
+        needed = reach[outgrown]
+        ordinary = (needed > 1 / _RANGE) & (needed <= _RANGE)
+        fresh = np.where(ordinary, 1.0, np.exp2(np.floor(np.log2(needed))))
+        self.cells[span][outgrown, :row] *= (scale[outgrown] / fresh)[:, None]
+        scale[outgrown] = fresh
+        return np.where(scale > 0, scale, 1.0)
+
+    def values(self, columns: Indices) -> Floats:
+        """The file's values of a few columns, shaped (columns, rows)."""
+        return self.cells[columns] * self.scale[columns, None] + self.shift[columns, None]
+
+
+def map_cells(file: Path, rows: int, columns: int, mode: Any = "r") -> Floats:
+    if not rows * columns:
+        return np.empty((columns, rows), np.float32)
+    return np.asarray(np.memmap(file, np.float32, mode, shape=(columns, rows)))
+
+
+def _reserve(file: Path, size: int) -> None:
+    """Claim the disk now: a mapped write to a full disk would kill the process."""
+    file.touch(mode=0o600)
+    free = shutil.disk_usage(file.parent).free
+    if size - file.stat().st_size > free:
+        raise DataError(
+            f"The copy of the table needs {size / 1e9:.2f} GB in {file.parent}, and "
+            f"{free / 1e9:.2f} GB is free. Free some space, or put --out on another disk."
+        )
+    with file.open("r+b") as stream:
+        stream.truncate(size)
+        if size and hasattr(os, "posix_fallocate"):
+            os.posix_fallocate(stream.fileno(), 0, size)

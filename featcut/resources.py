@@ -1,0 +1,71 @@
+"""What a job may use of the machine, and where it reports progress."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import psutil
+
+from featcut.settings import Settings, byte_count
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Progress = Callable[[str, float], None]  # what is being done, and the share of it that is done
+
+_CGROUPS = Path("/sys/fs/cgroup")
+
+
+def _silent(work: str, share: float) -> None:
+    """Progress that nobody watches."""
+
+
+@dataclass(frozen=True)
+class Resources:
+    threads: int
+    memory: int
+    progress: Progress = _silent
+
+    @classmethod
+    def allowed(cls, settings: Settings, progress: Progress = _silent) -> "Resources":
+        memory = byte_count(settings.memory) if settings.memory else _available_memory()
+        return cls(settings.threads or _available_cores(), memory, progress)
+
+    def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """Results in order. Few items are in flight, which bounds memory and lets Ctrl-C in."""
+        if self.threads == 1:
+            yield from map(work, items)
+            return
+        with ThreadPoolExecutor(self.threads) as pool:
+            running: deque[Future[Result]] = deque()
+            for item in items:
+                running.append(pool.submit(work, item))
+                if len(running) > 2 * self.threads:
+                    yield running.popleft().result()
+            while running:
+                yield running.popleft().result()
+
+
+def _cgroup_limits(name: str) -> Iterator[list[int]]:
+    """The numbers in each cgroup file of this name that binds the process."""
+    membership = Path("/proc/self/cgroup")
+    lines = membership.read_text().splitlines() if membership.exists() else []
+    for _, controller, group in (line.split(":", 2) for line in lines):
+        own = Path(group.lstrip("/"))
+        for file in (_CGROUPS / controller / level / name for level in (own, *own.parents)):
+            if file.exists() and all(map(str.isdigit, words := file.read_text().split())):
+                yield [int(word) for word in words]
+
+
+def _available_memory() -> int:
+    caps = [*_cgroup_limits("memory.max"), *_cgroup_limits("memory.limit_in_bytes")]
+    return min([psutil.virtual_memory().available, *(cap for (cap,) in caps)])
+
+
+def _available_cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    quotas = [-(-quota // period) for quota, period in _cgroup_limits("cpu.max")]
+    return min([cores or 1, *quotas])

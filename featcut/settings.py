@@ -1,0 +1,166 @@
+"""Every setting with its default, help and check: once for flags, config files and Python."""
+
+import math
+import re
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal, get_args
+
+from featcut.errors import UsageError
+
+Task = Literal["regression", "binary", "multiclass", "count", "survival"]
+Format = Literal["text", "parquet", "xlsx", "geo", "plink", "svmlight"]
+Decimal = Literal["point", "comma"]
+Strategy = Literal["guided", "random"]
+Preference = Literal["small", "accuracy"]
+Merging = Literal["auto", "always", "never"]
+
+STAGES = ("variance", "screen", "swap", "lasso", "merge")
+ROLES = ("target", "event", "groups", "order_by", "weights")
+
+
+def _setting(default: Any, group: str, value: str, text: str, choices: Any = None) -> Any:
+    """`group` is the stage that first uses the setting, or file, study or running."""
+    metadata = {"group": group, "value": value, "help": text, "choices": get_args(choices)}
+    return field(default=default, metadata=metadata)
+
+
+@dataclass(frozen=True)
+class Settings:
+    labels: str | None = _setting(
+        None, "file", "FILE", "A second table with the outcome, joined on sample ID."
+    )
+    id: str | None = _setting(None, "file", "COL", "The column of sample IDs.")
+    features_in_rows: bool = _setting(
+        False, "file", "", "Each row of the file is a feature and each column a sample."
+    )
+    format: Format | None = _setting(
+        None, "file", "", "The file's format, where its name and first bytes do not tell.", Format
+    )
+    sheet: str | None = _setting(None, "file", "NAME", "The worksheet of an .xlsx file.")
+    encoding: str = _setting("utf-8", "file", "NAME", "The encoding of text files.")
+    decimal: Decimal | None = _setting(
+        None, "file", "", "The decimal mark, where the numbers leave it open.", Decimal
+    )
+
+    target: str | None = _setting(None, "study", "COL", "The outcome; for survival, the time.")
+    task: Task | None = _setting(None, "study", "", "Inferred when absent; count never is.", Task)
+    event: str | None = _setting(None, "study", "COL", "Survival status: 1 event, 0 censored.")
+    groups: str | None = _setting(
+        None, "study", "COL", "Rows that share a value stay on one side of every split."
+    )
+    order_by: str | None = _setting(
+        None, "study", "COL", "Train on earlier rows and score on later ones."
+    )
+    weights: str | None = _setting(None, "study", "COL", "Row weights.")
+    exclude: tuple[str, ...] = _setting(
+        (), "study", "NAME", "Never a candidate. Repeatable; @FILE reads a name a line."
+    )
+    always: tuple[str, ...] = _setting(
+        (), "study", "NAME", "In every model and list. Repeatable; @FILE reads a name a line."
+    )
+    holdout: float = _setting(
+        0.0, "study", "F", "Set this share of rows aside before any stage; score on them once."
+    )
+    stability: int = _setting(
+        0, "study", "N", "Repeat the selection on N half samples and report the frequencies."
+    )
+    seed: int = _setting(0, "study", "N", "Seeds the splits and every random choice.")
+
+    variance_keep: str | None = _setting(
+        None, "variance", "N|P%", "Keep only the columns of largest standard deviation."
+    )
+    min_sd: float = _setting(0.0, "variance", "X", "Drop columns of lower standard deviation.")
+    screen_keep: str | None = _setting(
+        None, "screen", "N|P%", "How many of the best single features to keep."
+    )
+    swap_keep: str | None = _setting(None, "swap", "N|P%", "How many features the search keeps.")
+    strategy: Strategy = _setting(
+        "guided", "swap", "", "Score all exchanges at once, or one random pair at a time.", Strategy
+    )
+    iterations: int = _setting(
+        10_000, "swap", "N", "Random proposals; with guided, the most moves to accept."
+    )
+    interactions: bool = _setting(False, "swap", "", "Also propose squares and products.")
+    prefer: Preference = _setting(
+        "small", "lasso", "", "Few features, or the best score that can be found.", Preference
+    )
+    max_features: int | None = _setting(
+        None, "lasso", "N", "The most input columns that the model may need."
+    )
+    merge: Merging = _setting(
+        "auto", "merge", "", "Merge near-alike features; auto: where the score holds.", Merging
+    )
+    min_correlation: float = _setting(
+        0.9, "merge", "R", "Every pair in a merged group correlates at least this much."
+    )
+
+    threads: int | None = _setting(None, "running", "N", "Threads for all libraries; default: all.")
+    memory: str | None = _setting(
+        None, "running", "SIZE", "Memory budget, such as 4GB; default: what is available."
+    )
+    scheduler: str | None = _setting(
+        None, "running", "ADDRESS", "Run the column scans on this Dask cluster."
+    )
+
+    def __post_init__(self) -> None:
+        for setting in fields(self):
+            choices, value = setting.metadata["choices"], getattr(self, setting.name)
+            if choices and value is not None:
+                self._require(setting.name, value in choices, f"one of {', '.join(choices)}")
+        for name in ("seed", "stability", "iterations", "min_sd"):
+            self._require(name, getattr(self, name) >= 0, "0 or more")
+        for name in ("threads", "max_features"):
+            self._require(name, getattr(self, name) is None or getattr(self, name) > 0, "1 or more")
+        self._require("holdout", 0 <= self.holdout < 1, "at least 0 and below 1")
+        self._require("min_correlation", 0 < self.min_correlation <= 1, "above 0 and at most 1")
+        for keep in (self.variance_keep, self.screen_keep, self.swap_keep):
+            if keep is not None:
+                keep_count(keep, 1)
+        if self.memory is not None:
+            byte_count(self.memory)
+        self._check_combinations()
+
+    def _require(self, name: str, holds: bool, wanted: str) -> None:
+        if not holds:
+            raise UsageError(f"{flag(name)} must be {wanted}, not {getattr(self, name)}.")
+
+    def _check_combinations(self) -> None:
+        if self.task is not None and (self.task == "survival") != (self.event is not None):
+            raise UsageError("--event COL and --task survival go together.")
+        for name in self.always:
+            if name in self.exclude or name in self.roles.values():
+                raise UsageError(f"'{name}' cannot be an --always covariate and have another role.")
+        if self.max_features is not None and self.max_features < len(set(self.always)):
+            raise UsageError("--max-features counts the --always columns: raise it.")
+
+    @property
+    def roles(self) -> dict[str, str]:
+        """The column named for each role that is in use."""
+        return {role: getattr(self, role) for role in ROLES if getattr(self, role) is not None}
+
+    def of(self, *groups: str) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in names_in(*groups)}
+
+
+def names_in(*groups: str) -> list[str]:
+    return [setting.name for setting in fields(Settings) if setting.metadata["group"] in groups]
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def keep_count(keep: str, total: int) -> int:
+    """How many of `total` columns a cut written as `N` or `P%` keeps."""
+    if re.fullmatch(r"\d+", keep) and int(keep) > 0:
+        return min(int(keep), total)
+    if re.fullmatch(r"\d*\.?\d+%", keep) and 0 < float(keep[:-1]) <= 100:
+        return math.ceil(round(total * float(keep[:-1]) / 100, 6))
+    raise UsageError(f"A cut is a count such as 500 or a share such as 10%, not '{keep}'.")
+
+
+def byte_count(size: str) -> int:
+    match = re.fullmatch(r"(\d*\.?\d+) ?([KMGT])(I?)B?", size.upper())
+    if not match or not float(match[1]):
+        raise UsageError(f"--memory takes a size such as 500MB or 4GB, not '{size}'.")
+    return int(float(match[1]) * (1024 if match[3] else 1000) ** ("KMGT".index(match[2]) + 1))
