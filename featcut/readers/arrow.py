@@ -1,0 +1,171 @@
+"""Typed columns, from Parquet or from a frame, decoded a block of columns at a time."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from featcut.arrays import Floats, Mask
+from featcut.matrix.store import Store
+from featcut.readers.annotations import split_header
+from featcut.readers.source import Leftovers, Source, text_cells
+from featcut.readers.spelling import sort_cells
+from featcut.resources import Resources
+from featcut.settings import Settings
+
+BLOCK_CELLS, _BLOCK_COLUMNS = 1 << 19, 2_000
+_TURNED_CELLS = 1 << 22
+
+
+class ArrowSource(Source):
+    def __init__(
+        self,
+        title: str,
+        names: list[str],
+        rows: int,
+        read: Callable[[list[int]], pa.Table],
+        settings: Settings,
+        resources: Resources,
+    ) -> None:
+        super().__init__(title, pl.Series(names, dtype=pl.String), settings.decimal)
+        self._rows, self.read = rows, read
+        self.settings, self.resources = settings, resources
+
+    @property
+    def rows(self) -> int:
+        return self._rows
+
+    def fill(self, store: Store, watched: list[int]) -> Leftovers:
+        width = len(self.names)
+        step = min(max(1, BLOCK_CELLS // self.rows), _BLOCK_COLUMNS)
+
+        def copy(start: int) -> Leftovers:
+            values, found = self.decode(list(range(start, min(start + step, width))))
+            store.put(values, start)
+            return found
+
+        leftovers = Leftovers()
+        for done, found in enumerate(self.resources.map(copy, range(0, width, step)), 1):
+            leftovers.add(found)
+            self.resources.progress("reading", min(1.0, done * step / width))
+        return leftovers
+
+    def decode(self, positions: list[int]) -> tuple[NDArray[Any], Leftovers]:
+        """The columns' numbers, shaped (columns, rows), and what is not numbers."""
+        table = self.read(positions)
+        try:
+            return _numbers(table), Leftovers()
+        except (pa.ArrowTypeError, pa.ArrowNotImplementedError):
+            return self._decode_mixed(table, np.array(positions))
+
+    def _decode_mixed(self, table: pa.Table, positions: NDArray[Any]) -> tuple[Floats, Leftovers]:
+        values, found = np.full((len(positions), self.rows), np.nan), Leftovers()
+        kinds = np.array([_kind(type_) for type_ in table.schema.types])
+        for kind in np.unique(kinds):
+            chosen = np.flatnonzero(kinds == kind)
+            part = table.select(chosen.tolist())
+            if kind in ("number", "boolean"):
+                floats = pa.schema([(name, pa.float64()) for name in part.column_names])
+                values[chosen] = _numbers(part.cast(floats, safe=False))
+                found.booleans += positions[chosen].tolist() if kind == "boolean" else []
+            elif kind == "text":
+                text = pl.concat([_series(column).cast(pl.String) for column in part.columns])
+                numbers, words, text = sort_cells(text, self.decimal, lambda _: self.title)
+                values[chosen] = numbers.reshape(len(chosen), -1)
+                columns = positions[chosen][words // self.rows]
+                found.text.append(text_cells(columns, words % self.rows, text))
+            else:
+                found.unreadable |= dict.fromkeys(positions[chosen].tolist(), str(kind))
+        return values, found
+
+    def columns(self, positions: list[int]) -> list[pl.Series]:
+        return [_series(column) for column in self.read(positions).columns] if positions else []
+
+    def turned(self) -> Source:
+        return TurnedArrow(self)
+
+
+class TurnedArrow(Source):
+    features_in_rows = True
+
+    def __init__(self, file: ArrowSource) -> None:
+        self.file, self.format = file, file.format
+        # An index names the features, wherever in the file it is.
+        index = list(file.positions(file.index).values())
+        order = [*index, *(n for n in range(len(file.names)) if n not in index)]
+        sides = split_header(file.spelled.gather(order), *self._first_rows(order), file.settings)
+        (names,) = file.columns([order[sides.name_column]])
+        super().__init__(file.title, names.cast(pl.String).fill_null(""), file.decimal)
+        self.samples = np.array(order)[sides.samples].tolist()
+        self.sample_ids, self.set_aside, self.index = sides.ids, sides.annotations, []
+
+    def _first_rows(self, order: list[int]) -> tuple[Floats, Mask]:
+        """Only the columns at both ends are looked at; those between are taken for samples."""
+        rows, ends = min(self.file.rows, 1_000), sorted({*order[:16], *order[-16:]})
+        values, is_word = np.zeros((rows, len(order))), np.zeros((rows, len(order)), bool)
+        for position in ends:
+            numbers, found = self.file.decode([position])
+            values[:, position] = numbers[0, :rows]
+            is_word[:, position] = bool(found.unreadable)
+            for words in found.text:
+                is_word[words["row"].filter(words["row"] < rows).to_numpy(), position] = True
+        return values[:, order], is_word[:, order]
+
+    @property
+    def rows(self) -> int:
+        return len(self.samples)
+
+    def fill(self, store: Store, watched: list[int]) -> Leftovers:
+        step = max(1, _TURNED_CELLS // self.file.rows)
+        starts = range(0, self.rows, step)
+        blocks = (self.samples[start : start + step] for start in starts)
+        decoded, leftovers = self.file.resources.map(self.file.decode, blocks), Leftovers()
+        for start, (values, found) in zip(starts, decoded, strict=True):
+            store.put(values.T, 0, start)
+            for words in found.text:
+                rows = np.searchsorted(self.samples, words["column"].to_numpy())
+                leftovers.text.append(text_cells(words["row"].to_numpy(), rows, words["text"]))
+            self.file.resources.progress("reading", min(1.0, (start + step) / self.rows))
+        return leftovers
+
+    def columns(self, positions: list[int]) -> list[pl.Series]:
+        if not positions:
+            return []
+        step = max(1, _TURNED_CELLS // self.file.rows)
+        picked = [
+            sample.gather(positions)
+            for start in range(0, self.rows, step)
+            for sample in self.file.columns(self.samples[start : start + step])
+        ]
+        cells = pl.concat([sample.to_frame("cell") for sample in picked], how="vertical_relaxed")
+        return [cells["cell"].gather_every(len(positions), n) for n in range(len(positions))]
+
+
+def _numbers(table: pa.Table) -> NDArray[Any]:
+    batches = table.to_batches()
+    blocks = [np.asarray(b.to_tensor(null_to_nan=True, row_major=False)).T for b in batches]
+    return np.concatenate(blocks, axis=1) if blocks[1:] else blocks[0]
+
+
+def _series(column: pa.ChunkedArray) -> pl.Series:
+    series = pl.Series(column)
+    return series.cast(pl.String) if series.dtype in (pl.Categorical, pl.Enum) else series
+
+
+def _kind(type_: pa.DataType) -> str:
+    """Number, boolean or text; else the reason to set a column of this type aside."""
+    types = pa.types
+    if types.is_dictionary(type_):
+        return _kind(type_.value_type)
+    if types.is_boolean(type_):
+        return "boolean"
+    if types.is_temporal(type_):
+        return "date"
+    if types.is_primitive(type_) or types.is_decimal(type_) or types.is_null(type_):
+        return "number"
+    if types.is_string(type_) or types.is_large_string(type_) or types.is_string_view(type_):
+        return "text"
+    return "nested or binary values"

@@ -1,0 +1,210 @@
+"""From an opened source to a `Table`: roles, IDs, categories, and what is set aside."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from featcut.arrays import Mask
+from featcut.errors import DataError
+from featcut.matrix.store import Placement, Store
+from featcut.readers.exact import as_role, as_text
+from featcut.readers.identifiers import numeric_identifiers
+from featcut.readers.indicators import store_indicators
+from featcut.readers.kinds import UNITS, no_text, sort_columns
+from featcut.readers.names import counted, quoted, some, suggestion
+from featcut.readers.source import Leftovers, Source, text_cells
+from featcut.readers.spelling import sort_cells
+from featcut.readers.study import Study, open_study, other_way, turn_for_labels
+from featcut.resources import Resources
+from featcut.settings import ROLES, Settings, flag
+from featcut.table import Table
+
+_BOOLEAN_LEVELS = ["false", "true"]
+_TOTALLED_COLUMNS = 50
+
+
+def read_table(path: Path, settings: Settings, placement: Placement, resources: Resources) -> Table:
+    scratch = placement.file.parent if placement.file else None
+    wanted = [*settings.roles.values(), *settings.always, *([settings.id] if settings.id else [])]
+    study = open_study(path, settings, resources, wanted, scratch)
+    if settings.features_in_rows and not study.source.features_in_rows:
+        study.source = study.source.turned()
+    turn_for_labels(study)
+    if settings.target is None and study.source.outcome not in settings.always:
+        settings = replace(settings, target=study.source.outcome)
+    return _assemble(study, settings, placement)
+
+
+def table_from_frame(data: Any, settings: Settings, resources: Resources) -> Table:
+    from featcut.readers.frames import open_frame
+
+    source = open_frame(data, settings, resources)
+    if not source.rows or not len(source.names):
+        raise DataError("The data has no rows or no columns.")
+    no_roles: dict[str, Any] = dict.fromkeys(ROLES) | {"task": None}
+    return _assemble(Study(source), replace(settings, **no_roles), Placement())
+
+
+def _assemble(study: Study, settings: Settings, placement: Placement) -> Table:
+    source = study.source
+    _check_names(study, settings)
+    in_roles = list(settings.roles.values())
+    covariates = [name for name in dict.fromkeys(settings.always) if name in study.outside]
+    candidates = study.id_candidates(settings.id, [*in_roles, *settings.always])
+    store = placement.create(source.rows, len(source.names))
+    leftovers = source.fill(store, list(source.positions([*in_roles, *candidates]).values()))
+    _refuse_totals(source, store)
+    ids, columns = study.fetch([*in_roles, *covariates], candidates, settings.id)
+
+    notes = [*source.notes, *study.notes]
+    roles = pl.DataFrame(
+        {
+            role: as_role(columns[name], role, study.decimal(name), notes)
+            for role, name in settings.roles.items()
+        }
+    )
+    id_column = ids.name if ids is not None and not source.features_in_rows else None
+    set_aside = source.set_aside | dict.fromkeys([*source.index, *filter(None, [id_column])], "ID")
+    set_aside |= dict.fromkeys(source.positions(settings.exclude), "excluded")
+    for name in (*in_roles, *settings.always):
+        set_aside.pop(name, None)
+    # An annotation is no variable, though a feature may share its name.
+    hidden = [name for name, reason in set_aside.items() if reason != "annotation"]
+    usable = ~source.names.is_in([*hidden, *in_roles, *covariates]).to_numpy()
+    table = Table(
+        store,
+        pl.concat([source.names, pl.Series(covariates, dtype=pl.String)]),
+        np.append(usable, np.ones(len(covariates), bool)),
+        roles,
+        set_aside=set_aside,
+        id_column=id_column,
+        format=source.format,
+        features_in_rows=source.features_in_rows,
+        notes=notes,
+    )
+    outside = [columns[name] for name in covariates]
+    _append_covariates(study, store, outside, leftovers)
+    _drop_padding(source, table, leftovers)
+    _type_columns(source, table, leftovers, table.names.is_in(settings.always).to_numpy(), outside)
+    return table
+
+
+def _check_names(study: Study, settings: Settings) -> None:
+    source = study.source
+    named = {name: role for role, name in settings.roles.items()}
+    named |= dict.fromkeys(settings.always, "always")
+    for name in source.spelled.filter(source.spelled.is_in(list(named))).to_list():
+        if name in settings.roles.values() and (source.spelled == name).sum() > 1:
+            raise DataError(
+                f"{source.title} has several columns named {quoted(name)}, so "
+                f"{flag(named[name])} is unclear. Rename all but one."
+            )
+    named |= dict.fromkeys((n for n in settings.exclude if n not in source.set_aside), "exclude")
+    if settings.id is not None and not source.features_in_rows:
+        named[settings.id] = "id"
+    for name in study.lacking(named)[:1]:
+        turned = other_way(source)
+        advice = suggestion(name, study.known)
+        if turned is not None and name in turned.names:
+            advice = "A row has that name: if features are in rows, pass --features-in-rows."
+        where = source.title + (f" or {study.labels.source.title}" if study.labels else "")
+        raise DataError(f"{flag(named[name])}: no column {quoted(name)} in {where}. {advice}")
+
+
+def _refuse_totals(source: Source, store: Store) -> None:
+    """A last row that sums the others would be a sample far from all real ones."""
+    if store.rows < 5 or source.format not in ("text", "xlsx"):
+        return
+    varying = np.flatnonzero(store.scale > 0)[:_TOTALLED_COLUMNS]
+    values = store.values(varying)
+    above, last = np.nan_to_num(values[:, :-1]), values[:, -1]
+    telling = (np.count_nonzero(above, axis=1) > 3) & (np.nan_to_num(last) != 0)
+    with np.errstate(over="ignore", invalid="ignore"):
+        totals = telling & (np.abs(above.sum(axis=1) - last) <= 1e-4 * np.abs(last))
+    if totals.sum() >= 2 and 3 * totals.sum() >= 2 * telling.sum():
+        side = "column" if source.features_in_rows else "row"
+        raise DataError(
+            f"The last {side} of {source.title} holds the totals of the others, and is no sample. "
+            f"Delete that {side}."
+        )
+
+
+def _append_covariates(
+    study: Study, store: Store, covariates: list[pl.Series], leftovers: Leftovers
+) -> None:
+    first = store.columns
+    if covariates:
+        store.resize(first + len(covariates))
+    for position, column in enumerate(covariates, first):
+        decimal = "point" if column.dtype.is_numeric() else study.decimal(column.name)
+        place = f"Column {quoted(column.name)}"
+        values, rows, text = sort_cells(as_text(column), decimal, lambda _, place=place: place)
+        store.put(values[None], position)
+        leftovers.text.append(text_cells(np.full_like(rows, position), rows, text))
+
+
+def _drop_padding(source: Source, table: Table, leftovers: Leftovers) -> None:
+    """A column with neither a name nor a value comes from a separator at the end of the lines."""
+    unnamed = np.flatnonzero((source.spelled == "").to_numpy())
+    for position in unnamed[table.store.missing[unnamed] == table.store.rows].tolist():
+        if not any(position in words["column"] for words in leftovers.text):
+            table.usable[position] = False
+            table.set_aside.pop(table.names[position], None)
+
+
+def _type_columns(
+    source: Source, table: Table, leftovers: Leftovers, forced: Mask, outside: list[pl.Series]
+) -> None:
+    store, names, width = table.store, table.names, len(source.names)
+
+    def exact(positions: list[int]) -> list[pl.Series]:
+        inside = source.columns([n for n in positions if n < width])
+        return inside + [outside[n - width] for n in positions if n >= width]
+
+    words = pl.concat([no_text(), *leftovers.text])
+    kinds = sort_columns(
+        words.filter(table.usable[words["column"].to_numpy()]), store, forced, exact
+    )
+    for position, reason in leftovers.unreadable.items():
+        if forced[position]:
+            raise DataError(
+                f"--always: {quoted(names[position])} cannot be a covariate ({reason}). "
+                "Turn it into numbers."
+            )
+    numeric = table.usable.copy()
+    numeric[[*kinds.set_aside, *leftovers.unreadable, *kinds.categorical["column"].unique()]] = (
+        False
+    )
+    aside = leftovers.unreadable | kinds.set_aside
+    aside |= numeric_identifiers(store, names, numeric & ~forced)
+    for position in sorted(n for n in aside if table.usable[n]):
+        table.set_aside[names[position]] = aside[position]
+        table.usable[position] = numeric[position] = False
+    table.notes += _notes(table, kinds.stray, numeric)
+
+    indicators = store_indicators(kinds.categorical, store)
+    booleans = [position for position in leftovers.booleans if table.usable[position]]
+    categories = {n: list(_BOOLEAN_LEVELS) for n in booleans} | indicators.categories
+    table.levels = dict.fromkeys(booleans, _BOOLEAN_LEVELS[1]) | indicators.levels
+    spelled = names.gather(np.array(list(categories), np.int64))
+    table.categories = dict(zip(spelled, categories.values(), strict=True))
+    table.names = pl.concat([names, names.gather(indicators.added)]).rechunk()
+    table.usable = np.append(table.usable, np.ones(len(indicators.added), bool))
+
+
+def _notes(table: Table, stray: pl.DataFrame, numeric: Mask) -> list[str]:
+    notes = []
+    if len(stray):
+        notes.append(
+            f"Read {counted(len(stray), 'cell')} of stray text in "
+            f"{counted(stray['column'].n_unique(), 'numeric column')} as missing, such as "
+            f"{quoted(stray['text'][0])} in {quoted(table.names[stray['column'][0]])}."
+        )
+    if infinite := int(table.store.infinite[numeric].sum()):
+        notes.append(f"Read {counted(infinite, 'infinite cell')} as missing.")
+    if units := [name for name, reason in table.set_aside.items() if reason == UNITS]:
+        notes.append(f"To use {some(units)}, remove the unit from the cells.")
+    return notes

@@ -1,0 +1,61 @@
+"""NumPy arrays, and pandas and polars frames."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from featcut.errors import DataError
+from featcut.readers.arrow import ArrowSource
+from featcut.readers.source import Leftovers
+from featcut.resources import Resources
+from featcut.settings import Settings
+
+_TITLE = "The data"
+
+
+class _ArraySource(ArrowSource):
+    """A block of a numeric array is stored as it is, without a visit to each column."""
+
+    array: Any
+
+    def decode(self, positions: list[int]) -> tuple[Any, Leftovers]:
+        if self.array.dtype.kind not in "fiub":
+            return super().decode(positions)
+        block = self.array[:, positions[0] : positions[-1] + 1].T
+        return block, Leftovers(booleans=positions if self.array.dtype.kind == "b" else [])
+
+
+def open_frame(data: Any, settings: Settings, resources: Resources) -> ArrowSource:
+    is_frame = isinstance(data, pl.DataFrame) or hasattr(data, "iloc")
+    data = data if is_frame else np.asarray(data)
+    if len(data.shape) != 2:
+        raise DataError(f"The data must have rows and columns, not the shape {data.shape}.")
+    rows, width = data.shape
+    names = [str(name) for name in data.columns] if is_frame else [f"x{n}" for n in range(width)]
+    columns = data.get_columns() if isinstance(data, pl.DataFrame) else None
+
+    def read(positions: list[int]) -> pa.Table:
+        if columns is not None:
+            arrays = [columns[n].to_arrow() for n in positions]
+        elif is_frame:
+            arrays = [_arrow_column(column) for _, column in data.iloc[:, positions].items()]
+        else:
+            arrays = [_arrow_column(data[:, n]) for n in positions]
+        return pa.Table.from_arrays(arrays, names=[str(n) for n in positions])
+
+    source = (ArrowSource if is_frame else _ArraySource)(
+        _TITLE, names, rows, read, settings, resources
+    )
+    if isinstance(source, _ArraySource):
+        source.array = data
+    source.format = "array"
+    return source
+
+
+def _arrow_column(column: Any) -> pa.Array:
+    try:
+        return pa.array(column, from_pandas=True)
+    except (pa.ArrowException, TypeError, OverflowError):  # numbers mixed with words
+        return pa.array([None if cell is None else str(cell) for cell in column], pa.string())

@@ -1,0 +1,81 @@
+"""What a format must provide. Typing, IDs and labels are then the same for all formats."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from featcut.arrays import Indices
+from featcut.errors import DataError
+from featcut.matrix.store import Store
+from featcut.readers.names import distinct_names
+from featcut.settings import Decimal
+
+
+def text_cells(columns: Indices, rows: Indices, text: pl.Series) -> pl.DataFrame:
+    """Cells that are neither numbers nor missing, in long form."""
+    places = {"column": columns.astype(np.int32), "row": rows.astype(np.int32)}
+    return pl.DataFrame({**places, "text": text})
+
+
+@dataclass
+class Leftovers:
+    """What the store's numbers do not say about the columns."""
+
+    text: list[pl.DataFrame] = field(default_factory=list)  # of `text_cells`
+    booleans: list[int] = field(default_factory=list)  # stored as 0 and 1
+    unreadable: dict[int, str] = field(default_factory=dict)  # column to reason
+
+    def add(self, other: "Leftovers") -> None:
+        self.text += other.text
+        self.booleans += other.booleans
+        self.unreadable |= other.unreadable
+
+
+class Source(ABC):
+    """An opened table with a row per sample, whichever way the file lies."""
+
+    format = "text"
+    features_in_rows = False
+
+    def __init__(self, title: str, spelled: pl.Series, decimal: Decimal | None = None) -> None:
+        self.title = title  # how messages name the file
+        self.decimal = decimal
+        self.spelled = spelled  # the column names, repeats and blanks included
+        self.names, self.notes = distinct_names(spelled)
+        self.index = self.names.head(1).to_list() if spelled[:1].to_list() == [""] else []
+        self.sample_ids: pl.Series | None = None  # the header, where features are in rows
+        self.set_aside: dict[str, str] = {}
+        self.extras: dict[str, pl.Series] = {}  # facts about samples that are never candidates
+        self.outcome: str | None = None  # where the format itself says which column it is
+
+    @property
+    @abstractmethod
+    def rows(self) -> int: ...
+
+    @abstractmethod
+    def fill(self, store: Store, watched: list[int]) -> Leftovers:
+        """Put every number into `store`. `columns` will be asked for the `watched` ones."""
+
+    @abstractmethod
+    def columns(self, positions: list[int]) -> list[pl.Series]:
+        """These columns exactly as the file has them."""
+
+    def turned(self) -> "Source":
+        """The same file, with a feature in each row."""
+        raise DataError(f"{self.title} cannot have its features in rows: drop --features-in-rows.")
+
+    def positions(self, names: Iterable[str]) -> dict[str, int]:
+        """Where those of `names` are that the table has, in the table's order."""
+        found = self.names.is_in(list(names)).arg_true()
+        return dict(zip(self.names.gather(found), found, strict=True))
+
+    def named_columns(self, names: Iterable[str]) -> dict[str, pl.Series]:
+        """Those of `names` that are among the columns or the extras."""
+        wanted = list(names)
+        positions = self.positions(wanted)
+        found = dict(zip(positions, self.columns(list(positions.values())), strict=True))
+        found |= {name: self.extras[name] for name in wanted if name in self.extras}
+        return {name: column.alias(name) for name, column in found.items()}
