@@ -1,0 +1,113 @@
+"""The score of the final model on new rows, from rows that had no part in choosing it."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy.special import stdtrit
+
+from featcut.arrays import Floats, Indices
+from featcut.design import Design, variables_of
+from featcut.selection import Fit, Selection, Verdict
+from featcut.solvers.newton import linear
+from featcut.study import Study
+
+_JACKKNIFE_BLOCKS = 25
+_FOREIGN = (
+    "No score is claimed: the incoming list has no record in this folder, so it may have been "
+    "chosen on these very rows. Each feature had to beat the best of all the table's columns by "
+    "chance."
+)
+
+
+def predicted(study: Study, index: int, fit: Fit) -> Floats:
+    design = Design(study, index, fit.terms)
+    return linear(fit.on(design), design.test)
+
+
+def out_of_fold(study: Study, fits: list[Fit]) -> Floats:
+    return np.hstack([predicted(study, i, fits[i]) for i in range(1, 1 + len(study.split.folds))])
+
+
+def held_out(study: Study, fits: list[Fit]) -> tuple[Indices, Floats]:
+    """The rows that the score rests on, and their linear predictor."""
+    if study.settings.holdout:
+        return study.split.whole.test, predicted(study, 0, fits[0])
+    return study.split.tested, out_of_fold(study, fits)
+
+
+def estimate(study: Study, fits: list[Fit], honest: bool) -> dict[str, Any]:
+    score = {"metric": study.outcome.metric, "value": None, "low": None, "high": None}
+    if not honest:
+        return score | {"method": "none: the incoming list may have been chosen on these rows"}
+    rows, eta = held_out(study, fits)
+    value = study.outcome.take(rows).score(eta)
+    if np.isnan(value):
+        return score | {"method": "none: the outcome does not vary in the rows held out"}
+    reach = _half_width(study, rows, eta)
+    if study.settings.holdout:
+        method = f"holdout of {len(rows):,} rows that no stage saw"
+    else:
+        reach *= 1 + _instability(study, fits) / 2
+        kind = "forward-only" if study.settings.order_by else "grouped" * bool(study.settings.groups)
+        method = f"{len(study.split.folds)}-fold {kind} cross-validation of all stages"
+    least, most = study.outcome.bounds
+    # A flawless score has no spread, yet the next row may be missed: the rule of three.
+    floor = most - 3 / len(rows) if np.isfinite(least) else most
+    low, high = max(least, min(value - reach, floor)), min(most, value + reach)
+    return score | {"value": value, "low": low, "high": high, "method": " ".join(method.split())}
+
+
+def _half_width(study: Study, rows: Indices, eta: Floats) -> float:
+    """Of a 95% interval, by a jackknife over blocks of whole units."""
+    _, unit = np.unique(study.split.units[rows], return_inverse=True)
+    rng = np.random.default_rng([study.settings.seed, 3])
+    block = (rng.permutation(unit.max() + 1) % _JACKKNIFE_BLOCKS)[unit]
+    others = [block != left_out for left_out in range(block.max() + 1)]
+    scores = np.array([study.outcome.take(rows[k]).score(eta[:, k]) for k in others if k.any()])
+    scores = scores[~np.isnan(scores)]
+    if len(scores) < 2:
+        return 1.0
+    return float(stdtrit(len(scores) - 1, 0.975) * np.sqrt((len(scores) - 1) * scores.var()))
+
+
+def _instability(study: Study, fits: list[Fit]) -> float:
+    """From 0 if the folds chose the final model's terms to 1 if they chose others.
+
+    The folds score their own models, and the final one can differ from them for better or worse.
+    """
+    final = set(fits[0].terms)
+    folds = [set(fit.terms) for fit in fits[1 : 1 + len(study.split.folds)]]
+    return float(np.mean([len(final ^ own) / max(len(final | own) - 1, 1) for own in folds]))
+
+
+def by_importance(study: Study, index: int, fit: Fit) -> Indices:
+    """A model's variables: those of the input column with the largest part in the fit first."""
+    design = Design(study, index, fit.terms)
+    coef, variables = fit.on(design), variables_of(fit.terms)
+    inputs = [set(study.input_of[list(term)].tolist()) for term in design.terms]
+    part = {
+        column: linear(coef * [[column in own] for own in inputs], design.x).var(axis=1).sum()
+        for column in set(study.input_of[variables].tolist())
+    }
+    sizes = np.array([part[column] for column in study.input_of[variables]])
+    return variables[study.best_first(variables, sizes)]
+
+
+def finished(
+    study: Study,
+    selection: Selection,
+    fits: list[Fit],
+    entered: int,
+    tables: dict[str, pl.DataFrame],
+    facts: dict[str, Any],
+) -> Verdict:
+    """The verdict of a stage that ends with a model for each row set."""
+    variables = by_importance(study, 0, fits[0])
+    kept = [variables, *(variables_of(fit.terms) for fit in fits[1:])]
+    selection = replace(selection, kept=[own[~np.isin(own, study.covariates)] for own in kept])
+    facts = facts | {"score": estimate(study, fits, selection.honest)}
+    notes = [] if selection.honest else [_FOREIGN]
+    names = study.names(variables)
+    return Verdict(replace(selection, fits=fits), names, entered, tables, facts, notes)

@@ -1,0 +1,1 @@
+"""Numerical kernels on a few standardised columns, shaped (columns, rows)."""

@@ -1,0 +1,100 @@
+"""One penalised Newton solver for every family: the LASSO and plain refits.
+
+It minimises  sum(loss) + sum_j lasso_j |b_j| + ridge_j b_j² / 2  by an active-set method, which
+near-identical columns do not slow down as they do coordinate descent.
+"""
+
+import numpy as np
+
+from featcut.arrays import Floats, Indices
+from featcut.outcomes.base import Outcome
+
+_MAX_STEPS = 100
+_MAX_HALVINGS = 20
+
+
+def linear(coef: Floats, x: Floats) -> Floats:
+    """The linear predictor of coefficients shaped (columns, outputs)."""
+    used = np.flatnonzero(coef.any(axis=1))
+    if 4 * len(used) < len(x):
+        coef, x = coef[used], x[used]
+    return (coef.T.astype(x.dtype) @ x).astype(float)
+
+
+def minimise(
+    x: Floats, outcome: Outcome, start: Floats, lasso: Floats, ridge: Floats, tolerance: float
+) -> Floats:
+    """Stops after a step that lowers the objective by less than `tolerance`."""
+    lasso, ridge = lasso[:, None], ridge[:, None]
+
+    def objective(coef: Floats, eta: Floats) -> float:
+        return float(outcome.losses(eta).sum() + (lasso * abs(coef) + ridge * coef**2 / 2).sum())
+
+    coef, eta = start, linear(start, x)
+    value = objective(coef, eta)
+    for _ in range(_MAX_STEPS):
+        residual, curvature = outcome.derivatives(eta)
+        pull = x @ residual.T.astype(x.dtype) - ridge * coef
+        columns, outputs = at = _working_set(coef, abs(pull) - lasso, lasso == 0)
+        signs = np.sign(np.where(coef[at] != 0, coef[at], pull[at])) * (lasso[columns, 0] > 0)
+        slope = pull[at] - lasso[columns, 0] * signs
+        if slope @ slope <= 1e-3 * tolerance * curvature.mean(axis=0).sum():
+            break
+        hessian = outcome.hessian(eta, x[columns].astype(float, copy=False), outputs)
+        # The damping covers collinear columns, and directions that the loss ignores.
+        damping = 1e-9 * hessian.diagonal() + 1e-9
+        hessian[np.diag_indices_from(hessian)] += ridge[columns, 0] + damping
+        step = np.zeros_like(coef)
+        step[at] = _signed_step(hessian, slope, coef[at], signs)
+        change = linear(step, x)
+        for share in 0.5 ** np.arange(_MAX_HALVINGS):
+            if (lower := objective(coef + share * step, eta + share * change)) <= value:
+                break
+        else:
+            break
+        coef, eta, value, gain = coef + share * step, eta + share * change, lower, value - lower
+        if gain < tolerance:
+            break
+    return coef
+
+
+def refit(x: Floats, outcome: Outcome, start: Floats, tolerance: float = 1e-2) -> Floats:
+    """The fit on all of `x`, whose first column is the intercept, with only the weak prior."""
+    return minimise(x, outcome, start, np.zeros(len(x)), prior(len(x), outcome), tolerance)
+
+
+def prior(columns: int, outcome: Outcome) -> Floats:
+    return outcome.prior_precision * (np.arange(columns) > 0)
+
+
+def baseline(x: Floats, fixed: int, outcome: Outcome) -> Floats:
+    """The fit on the first `fixed` columns alone: the intercept and the covariates."""
+    coef = np.zeros((len(x), outcome.outputs))
+    coef[0] = outcome.start()
+    coef[:fixed] = refit(x[:fixed], outcome, coef[:fixed], 1e-6)
+    return coef
+
+
+def _working_set(coef: Floats, excess: Floats, free: Floats) -> tuple[Indices, ...]:
+    """The coefficients in use, and the zero ones that most want to enter."""
+    working = (coef != 0) | free
+    entering = np.flatnonzero(~working & (excess > 0))
+    room = 10 + np.count_nonzero(working) // 2
+    working.flat[entering[np.argsort(-excess.flat[entering], kind="stable")[:room]]] = True
+    return np.nonzero(working)
+
+
+def _signed_step(hessian: Floats, pull: Floats, coef: Floats, signs: Floats) -> Floats:
+    """The Newton step, with each coefficient that would change its sign held at zero."""
+    here, moving = coef, np.ones(len(coef), bool)
+    while True:
+        goal = np.zeros_like(coef)
+        shifted = pull + hessian @ (coef * ~moving)
+        goal[moving] = coef[moving] + np.linalg.solve(hessian[moving][:, moving], shifted[moving])
+        crossing = np.flatnonzero(signs * goal < 0)
+        if not len(crossing):
+            return goal - coef
+        # Going only as far as the first change of sign is sure to lower the objective.
+        reach = here[crossing] / (here[crossing] - goal[crossing])
+        here = here + reach.min() * (goal - here)
+        moving[crossing[reach == reach.min()]] = False

@@ -1,0 +1,93 @@
+"""The update kernel: a least-squares model whose every change has a closed-form gain.
+
+With G = x x' + diag(ridge), it tracks the b that minimises  b' G b - 2 b' pull  on a subset of
+the columns. A gain is the drop in that sum of squares. Nothing is ever refitted.
+"""
+
+import numpy as np
+
+from featcut.arrays import Floats, Indices
+
+# A column with less than this share of its variance left is already in the model's span.
+_SPANNED = 3e-6
+
+
+def weighted(x: Floats, weights: Floats) -> Floats:
+    return x if (weights == 1).all() else x * np.sqrt(weights).astype(x.dtype)
+
+
+class Subset:
+    def __init__(
+        self, x: Floats, pull: Floats, ridge: Floats, members: Indices, start: Floats | float = 0.0
+    ) -> None:
+        """`x` is (columns, rows), with any row weights applied; `pull` is (columns, outputs).
+
+        A pull that was taken at the members' coefficients `start` avoids cancellation.
+        """
+        total = np.vecdot(x, x).astype(float)
+        self._x, self._ridge = x, ridge + 1e-9 * total + 1e-12
+        self._floor = _SPANNED * total + 2 * self._ridge * (total == 0)
+        self.members = np.asarray(members, np.intp)
+        gram = self._gram(self.members)
+        self._inverse = np.linalg.inv(gram[:, self.members])
+        self._explained = self._inverse @ gram  # every column, regressed on the members
+        step = self._inverse @ pull[self.members]
+        self.coef = start + step
+        self._pull = pull - gram.T @ step
+        self._left = total + self._ridge - np.einsum("km,km->m", gram, self._explained)
+
+    def _gram(self, columns: Indices) -> Floats:
+        gram = (self._x[columns] @ self._x.T).astype(float)
+        gram[np.arange(len(columns)), columns] += self._ridge[columns]
+        return gram
+
+    def addition_gains(self) -> Floats:
+        """Per column; 0 for the members and for what they span."""
+        open_ = self._left > self._floor
+        open_[self.members] = False
+        return np.vecdot(self._pull, self._pull) / np.where(open_, self._left, np.inf)
+
+    def removal_losses(self) -> Floats:
+        """Per member."""
+        return np.vecdot(self.coef, self.coef) / self._inverse.diagonal()
+
+    def exchange_gains(self, slots: Indices, columns: Indices) -> Floats:
+        """Of replacing the member at each slot by each outside column; the two broadcast."""
+        explained = self._explained[slots, columns]
+        freed = explained / self._inverse[slots, slots]
+        pull = self._pull[columns] + freed[..., None] * self.coef[slots]
+        left = self._left[columns] + freed * explained
+        entering = (pull * pull).sum(axis=-1) / np.where(left > self._floor[columns], left, np.inf)
+        return entering - self.removal_losses()[slots]
+
+    def add(self, column: int) -> None:
+        gram = self._gram(np.array([column]))[0]
+        on_members, left = self._explained[:, column].copy(), self._left[column]
+        new_row = (gram - gram[self.members] @ self._explained) / left
+        coef = self._pull[column] / left
+        size = len(self.members)
+        border = np.append(on_members, -1.0)
+        inverse = np.outer(border, border / left)
+        inverse[:size, :size] += self._inverse
+        explained = np.outer(-border, new_row)
+        explained[:size] += self._explained
+        self._inverse, self._explained = inverse, explained
+        self.coef = np.vstack([self.coef - np.outer(on_members, coef), coef])
+        self._pull -= np.outer(new_row * left, coef)
+        self._left -= new_row**2 * left
+        self.members = np.append(self.members, column)
+
+    def remove(self, slot: int) -> None:
+        rest = np.arange(len(self.members)) != slot
+        pivot, row, coef = self._inverse[slot, slot], self._explained[slot], self.coef[slot]
+        share = self._inverse[rest, slot] / pivot
+        self._pull += np.outer(row / pivot, coef)
+        self._left += row**2 / pivot
+        self._explained = self._explained[rest] - np.outer(share, row)
+        self.coef = self.coef[rest] - np.outer(share, coef)
+        self._inverse = self._inverse[np.ix_(rest, rest)] - np.outer(share, share * pivot)
+        self.members = self.members[rest]
+
+    def exchange(self, slot: int, column: int) -> None:
+        self.remove(slot)
+        self.add(column)

@@ -1,0 +1,89 @@
+"""Squares and products for `swap`: first all pairs, then terms grown a factor at a time."""
+
+from itertools import combinations
+
+import numpy as np
+
+from featcut.arrays import Floats, Indices
+from featcut.chance import chance_bar
+from featcut.design import Design, singles, variables_of
+from featcut.scans import residual_of
+from featcut.selection import Selection
+from featcut.stages.searching import Searched, search
+from featcut.study import Study, Term
+
+_MAX_DEGREE = 5
+_PAIR_WORK = 6e10  # multiplications that trying all pairs may take per row set
+_ROUNDS = 8
+_NEW_TERMS, _INNER_TERMS = 60, 900  # shortlists: with a new column, and from the model's own
+_CAUTION = 10  # products have heavy tails, so chance gains run higher than chi-square says
+_ANCHORS = 256
+
+
+def pair_width(study: Study) -> int:
+    """Among how many columns all pairs are tried."""
+    work = len(study.split.whole.train) * study.outcome.outputs
+    return int(min(np.sqrt(_PAIR_WORK / work), 10_000))
+
+
+def search_products(
+    study: Study, index: int, incoming: Selection, found: Searched, columns: Indices, most: int
+) -> tuple[Searched, list[Term]]:
+    """The search with products of `columns`, and further products that the LASSO may weigh."""
+    wide = Design(study, index, singles(np.r_[columns, variables_of(found.fit.terms)]))
+    # Clipping keeps a few wild cells from filling the shortlists.
+    z, variables = np.clip(wide.x[1:], -3, 3), variables_of(wide.terms)
+    row_of = {variable: row for row, variable in enumerate(variables.tolist())}
+
+    def term(*factors: int) -> Term:
+        return tuple(sorted(map(int, factors), key=study.rank.__getitem__))
+
+    bars: dict[Term, float] = {}
+    inner: list[Term] = []
+    for round_ in range(_ROUNDS):
+        model, used = found.fit.terms, variables_of(found.fit.terms)
+        residual = residual_of(study, index, found.fit).astype(np.float32)
+        parts = {part for t in model for size in (1, len(t) - 1, len(t)) if t and size
+                 for part in combinations(t, size)}  # fmt: skip
+        stems = sorted((p for p in parts if len(p) < _MAX_DEGREE), key=study.label)
+        values = np.array([z[[row_of[v] for v in stem]].prod(axis=0) for stem in stems])
+        values = values.reshape(len(stems), z.shape[1])
+        gains = _product_gains(values / (values.std(axis=1, keepdims=True) + 1e-6), z, residual)
+        own = [row_of[variable] for variable in used]
+        inner = [term(*stems[s], used[v]) for s, v in _largest(gains[:, own], _INNER_TERMS)]
+        inner = [t for t in dict.fromkeys([*parts, *inner])]
+        gains[:, own] = 0
+        grown = [term(*stems[s], variables[v]) for s, v in _largest(gains, _NEW_TERMS)]
+        pairs = [] if round_ else [term(*variables[[a, b]]) for a, b in _best_pairs(z, residual)]
+
+        bars = (
+            dict.fromkeys(pairs, chance_bar(wide, len(incoming.universe) ** 2 // 2, _CAUTION))
+            | dict.fromkeys(grown, chance_bar(wide, len(stems) * len(z), _CAUTION))
+            | dict.fromkeys(inner, chance_bar(wide, len(inner)))
+            | {t: bars[t] for t in model if t in bars}
+        )
+        design = Design(study, index, [*model, *bars])
+        found = search(study, design, incoming, found, most, bars)
+        if set(found.fit.terms) == set(model):
+            break
+    used = set(variables_of(found.fit.terms))
+    return found, [t for t in inner if len(t) > 1 and used.issuperset(t)]
+
+
+def _product_gains(stems: Floats, z: Floats, residual: Floats) -> Floats:
+    return np.sum([np.square((stems * output) @ z.T) for output in residual], axis=0)
+
+
+def _largest(gains: Floats, count: int) -> list[tuple[int, int]]:
+    flat = gains.ravel()
+    top = np.argpartition(flat, -count)[-count:] if len(flat) > count else np.arange(len(flat))
+    return [divmod(place, gains.shape[1]) for place in top.tolist()]
+
+
+def _best_pairs(z: Floats, residual: Floats) -> list[tuple[int, int]]:
+    """A strip at a time, so that no columns-by-columns matrix is built."""
+    best = []
+    for start in range(0, len(z), _ANCHORS):
+        gains = np.triu(_product_gains(z[start : start + _ANCHORS], z[start:], residual))
+        best += [(gains[a, b], start + a, start + b) for a, b in _largest(gains, _NEW_TERMS)]
+    return [(a, b) for gain, a, b in sorted(best, reverse=True)[:_NEW_TERMS] if gain > 0]

@@ -1,0 +1,168 @@
+"""Stage 4: the LASSO path, and from it and its rivals the final few features.
+
+Each row set averages its best LASSO, refitted LASSO, ridge and searched models by how well they
+predict out of fold, and then keeps the fewest columns that reproduce that average.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from featcut.arrays import Floats
+from featcut.chance import folds_agree, shuffle_test
+from featcut.design import Design, singles, variables_of
+from featcut.outcomes.numeric import Quantity
+from featcut.paths import Path, Trials
+from featcut.scoring import finished, out_of_fold
+from featcut.selection import Fit, Selection, Verdict, scores_table
+from featcut.solvers.newton import linear
+from featcut.stages.pruning import FAITHFUL, Pruned, prune
+from featcut.stages.searching import search
+from featcut.stages.swap import swap
+from featcut.study import Study
+
+# In out-of-fold deviance: a rival this much worse gets 1/e of the weight; the searched model
+# stands alone if it is this near the best; and with this lead over the LASSO it needs no rivals.
+_TEMPERATURE, _NEAR, _DECISIVE = 8.0, 2.0, 40.0
+# `--prefer small` may miss this share of the fit, but no more than this share of the noise.
+_SMALL, _OF_NOISE = 0.04, 0.15
+
+
+def lasso(study: Study, incoming: Selection) -> Verdict:
+    offered = incoming.of_set(0)
+    if incoming.stage not in ("screen", "swap"):
+        incoming = swap(study, incoming).selection
+    products = incoming.products or [[] for _ in incoming.kept]
+    terms = [[*singles(kept), *more] for kept, more in zip(incoming.kept, products, strict=True)]
+    for own, fit in zip(terms, incoming.searched, strict=False):
+        own += fit.terms
+    trials = Trials(study, terms)
+    searched = incoming.searched or study.each_set(
+        lambda i: search(study, trials.design(i), incoming, terms[i][0]).fit, "swap"
+    )
+
+    null = trials.extend(Path(), lambda _, design: design.baseline, "lasso")
+    rivals = {"search": trials.extend(Path(), lambda i, design: searched[i].on(design), "lasso")}
+    rivals["lasso"], penalties = trials.lasso()
+    lead = rivals["lasso"].best(0)[1] - rivals["search"].best(0)[1]
+    if incoming.honest and lead < _DECISIVE:
+        rivals |= {"refit": trials.refits(rivals["lasso"]), "ridge": trials.ridge()}
+
+    def blend(index: int, design: Design) -> Floats:
+        deviances = np.array([path.best(index)[1] for path in rivals.values()])
+        behind = (deviances - deviances.min()) / design.design_effect
+        found = len(searched[index].terms) > design.fixed
+        if not incoming.honest or (found and behind[0] <= _NEAR):
+            return np.eye(len(rivals))[0]
+        weights = np.exp(-behind / _TEMPERATURE)
+        return weights / weights.sum()
+
+    def shrink(index: int) -> Pruned:
+        design = trials.design(index)
+        coefs = [path.best(index)[0] for path in rivals.values()]
+        goal = np.tensordot(blend(index, design), coefs, 1)
+        gained = null.best(index)[1] - min(path.best(index)[1] for path in rivals.values())
+        proven = not incoming.honest or rivals["search"].best(index)[1] < null.best(index)[1]
+        first = design.positions(searched[index].terms if proven else [])
+        return prune(study, design, goal, first, _tolerance(study, gained))
+
+    pruned = study.each_set(shrink, "pruning")
+    fits = [each.fit for each in pruned]
+    signal, p_value = _has_signal(study, incoming, fits)
+    whole = trials.design(0)
+    facts = {
+        "penalty": penalties[rivals["lasso"].best_step(0)],
+        "blend": dict(zip(rivals, blend(0, whole).round(3).tolist(), strict=True)),
+        "signal": signal,
+        "p_value": p_value,
+    }
+    if not signal:
+        fits = without_features(study)
+    entry = _entry_penalties(rivals["lasso"], penalties)[whole.fixed :]
+    entry_of = dict(zip(whole.terms[whole.fixed :], entry, strict=True))
+    ranked = variables_of([*fits[0].terms, *singles(incoming.kept[0]), *singles(offered)])
+    ranked = ranked[~np.isin(ranked, study.covariates)]
+    score = np.array([entry_of.get(term, 0.0) for term in singles(ranked)])
+    reason = "the model does as well without it" if signal else "nothing beats chance"
+    tables = {
+        "scores.parquet": scores_table(
+            study, ranked, variables_of(fits[0].terms), reason, score=score
+        ),
+        "path.csv": _path_table(study, whole, rivals["lasso"], penalties, incoming.honest),
+        "sizes.csv": _size_table(study, pruned, incoming.honest),
+    }
+    selection = replace(incoming, stage="lasso", strengths=[], products=[], searched=[])
+    return finished(study, selection, fits, len(study.inputs(offered)), tables, facts)
+
+
+def without_features(study: Study) -> list[Fit]:
+    """Per row set, the covariates alone if they predict, else only the intercept."""
+    designs = [Design(study, index, []) for index in range(len(study.split.sets))]
+    adjusted = [Fit(design.terms, design.baseline) for design in designs]
+    bare = [Fit([()], design.outcome.start()[None]) for design in designs]
+    helps = folds_agree(study, out_of_fold(study, adjusted), out_of_fold(study, bare))
+    return adjusted if helps else bare
+
+
+def _tolerance(study: Study, gained: float) -> float:
+    """The share of the fit that pruning may give up, when the model `gained` so much deviance."""
+    if study.settings.prefer == "accuracy":
+        return FAITHFUL
+    if not isinstance(study.outcome, Quantity):
+        return _SMALL
+    signal_to_noise = np.expm1(max(gained, 1e-9) / len(study.split.tested))
+    return float(min(_SMALL, _OF_NOISE / signal_to_noise))
+
+
+def _has_signal(study: Study, incoming: Selection, fits: list[Fit]) -> tuple[bool, float | None]:
+    """Clear evidence from the folds settles it; else the outcome is shuffled."""
+    if len(variables_of(fits[0].terms)) == len(study.covariates):
+        return False, None
+    if not incoming.honest:
+        return True, None
+    designs = (Design(study, 1 + fold, []) for fold in range(len(study.split.folds)))
+    null = np.hstack([linear(design.baseline, design.test) for design in designs])
+    if folds_agree(study, out_of_fold(study, fits), null):
+        return True, None
+    p_value, passes = shuffle_test(study, incoming.universe)
+    return passes, p_value
+
+
+def _entry_penalties(path: Path, penalties: Floats) -> Floats:
+    """Per term, the largest penalty at which the LASSO uses it; 0 if it never does."""
+    used = np.array([coefs[0].any(axis=1) for coefs in path.coefs])
+    return (used * penalties[:, None]).max(axis=0)
+
+
+def _path_table(
+    study: Study, design: Design, path: Path, penalties: Floats, honest: bool
+) -> pl.DataFrame:
+    supports = [np.flatnonzero(coefs[0].any(axis=1)) for coefs in path.coefs]
+    sizes = [len(study.inputs(variables_of(design.terms[t] for t in used))) for used in supports]
+    return pl.DataFrame(
+        {
+            "penalty": penalties,
+            "size": sizes,
+            "score": np.array(path.scores) if honest else np.full(len(sizes), np.nan),
+            "chosen": np.arange(len(sizes)) == path.best_step(0),
+        }
+    ).fill_nan(None)
+
+
+def _size_table(study: Study, pruned: list[Pruned], honest: bool) -> pl.DataFrame:
+    """The out-of-fold score of models limited to each number of input columns."""
+    outcome = study.outcome.take(study.split.tested)
+    folds = [each.by_size for each in pruned[1 : 1 + len(study.split.folds)]]
+    chosen = len(study.inputs(variables_of(pruned[0].fit.terms)))
+    sizes = [s for s in pruned[0].by_size if s and (s <= 30 or s % (s // 15) == 0 or s == chosen)]
+
+    def score(size: int) -> float:
+        etas = [fold[max(own for own in fold if own <= size)] for fold in folds]
+        return outcome.score(np.hstack(etas)) if honest else np.nan
+
+    table = pl.DataFrame(
+        {"size": sizes, "score": [score(size) for size in sizes]},
+        schema={"size": pl.Int64, "score": pl.Float64},
+    )
+    return table.with_columns(chosen=pl.col("size") == chosen).fill_nan(None)

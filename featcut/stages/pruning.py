@@ -1,0 +1,60 @@
+"""From a good but large model of one row set to a small one, and what each size would score."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from featcut.arrays import Floats, Indices
+from featcut.design import Design
+from featcut.selection import Fit
+from featcut.solvers.newton import linear
+from featcut.solvers.prune import NEARNESS, forward
+from featcut.study import Study
+
+FAITHFUL = 0.002  # missing this share of the fit costs nothing that can be measured
+_MOST_TERMS = 500
+
+
+@dataclass(frozen=True)
+class Pruned:
+    fit: Fit
+    by_size: dict[int, Floats]  # input columns to the linear predictor on the test rows
+
+
+def prune(study: Study, design: Design, goal: Floats, first: Indices, tolerance: float) -> Pruned:
+    """Take the `first` terms, then add until only `tolerance` of the goal's fit is missed."""
+    input_of = study.input_of
+    needs = [frozenset(input_of[list(term)].tolist()) for term in design.terms]
+    widest, most = max(map(len, needs)), study.settings.max_features or len(input_of)
+    allowed = np.ones(len(needs))
+    used: set[int] = set()
+    chosen, by_size, shown = None, {}, 0
+
+    def within(count: int) -> Floats:
+        if len(used) + widest <= count:
+            return np.ones(len(needs))
+        return np.array([len(used) + len(need - used) <= count for need in needs], float)
+
+    steps = forward(design.x, design.fixed, design.outcome, goal, NEARNESS, allowed)
+    for step in steps:
+        used.update(*(needs[member] for member in step.members[-1 if used else 0 :]))
+        by_size[len(used)] = linear(step.coef, design.test[step.members])
+        allowed[:] = within(most)
+        allowed[step.members] = 0
+        done = step.missed <= FAITHFUL or len(step.members) > _MOST_TERMS
+        if chosen is None:
+            owed = np.isin(np.arange(len(needs)), first) * allowed
+            if owed.any():
+                allowed[:] = owed
+                continue
+            if step.missed <= tolerance or done:
+                # Further levels and products of the columns in use cost the user nothing.
+                free = within(len(used)) * allowed if widest > 1 or study.table.levels else owed
+                if free.any() and not done:
+                    allowed[:] = free
+                    continue
+                chosen, shown = step, 2 * len(used)
+        if chosen is not None and (done or len(used) >= shown):
+            break
+    chosen = chosen or step
+    return Pruned(Fit.of(design, chosen.members, chosen.coef), by_size)

@@ -1,0 +1,69 @@
+"""The subset search of one row set, in terms of named features."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from featcut.chance import chance_bar
+from featcut.design import Design
+from featcut.selection import Fit, Selection
+from featcut.solvers.search import Move, Search
+from featcut.study import Study, Term
+
+_MOST_TERMS = 300
+# No fold can check a foreign list, so chance gets in this many times less often.
+_FOREIGN_CAUTION = 10
+
+Trace = list[tuple[str | None, str | None, float, int | None]]  # removed, added, gain, proposal
+
+
+@dataclass(frozen=True)
+class Searched:
+    fit: Fit  # the terms that bring most come first
+    gains: dict[Term, float] = field(default_factory=dict)  # of every term that was tried
+    trace: Trace = field(default_factory=list)
+
+
+def feature_bar(study: Study, design: Design, incoming: Selection) -> float:
+    if not incoming.honest:
+        return chance_bar(design, len(study.candidates), _FOREIGN_CAUTION)
+    return chance_bar(design, len(incoming.universe))
+
+
+def traced(study: Study, design: Design, moves: Iterable[Move]) -> Trace:
+    def label(position: int | None) -> str | None:
+        return None if position is None else study.label(design.terms[position])
+
+    return [(label(m.removed), label(m.added), m.gain, m.proposal) for m in moves]
+
+
+def search(
+    study: Study,
+    design: Design,
+    incoming: Selection,
+    before: Searched | Term,
+    most: int = _MOST_TERMS,
+    bars: Mapping[Term, float] | None = None,
+) -> Searched:
+    """Go on from an earlier search, or start from one term. `bars` overrides the usual bar."""
+    usual, fixed = feature_bar(study, design, incoming), design.fixed
+    if not isinstance(before, Searched):
+        members = np.r_[:fixed, design.place[before]]
+        before = Searched(Fit.of(design, members, design.baseline[members]))
+    members = design.positions(before.fit.terms)
+    searcher = Search(
+        design.x,
+        fixed,
+        design.outcome,
+        np.array([bars.get(t, usual) for t in design.terms] if bars else [usual] * len(design.x)),
+        most=max(1, min(most, _MOST_TERMS, design.outcome.rows // 4)),
+        max_moves=max(0, study.settings.iterations - len(before.trace)),
+    )
+    state, gains = searcher.run(members, before.fit.coef)
+    order = np.r_[:fixed, fixed + np.argsort(-gains[state.members[fixed:]], kind="stable")]
+    return Searched(
+        Fit.of(design, state.members[order], state.coef[order]),
+        before.gains | dict(zip(design.terms, gains.tolist(), strict=True)),
+        before.trace + traced(study, design, state.moves),
+    )

@@ -1,0 +1,168 @@
+"""Stage 3: exchange features inside the model for ones outside, where that beats chance."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from featcut.arrays import Floats, Indices
+from featcut.design import Design, singles, variables_of
+from featcut.scans import rescreen, spread_effects
+from featcut.selection import Fit, Selection, Verdict, listed, scores_table
+from featcut.settings import keep_count
+from featcut.solvers.newton import linear
+from featcut.solvers.search import random_exchanges
+from featcut.solvers.subset import Subset, weighted
+from featcut.stages.interactions import pair_width, search_products
+from featcut.stages.screen import pool_size, screen
+from featcut.stages.searching import Searched, feature_bar, search, traced
+from featcut.stand_ins import closest
+from featcut.study import Study
+
+_RESCREENS = 4
+_SHORTLIST = 100
+_ECHOED = 32  # features whose stand-ins a rescreen finds on the way
+_TRACE = {"removed": pl.String, "added": pl.String, "gain": pl.Float64, "proposal": pl.Int64}
+
+
+def swap(study: Study, incoming: Selection) -> Verdict:
+    settings, entered = study.settings, len(study.inputs(incoming.of_set(0)))
+    if not incoming.strengths:
+        incoming = screen(study, incoming).selection
+    rows = len(study.split.whole.train)
+    default = pool_size(study) if settings.strategy == "guided" else min(500, rows // 4)
+    count = keep_count(settings.swap_keep or str(default), entered)
+    if settings.strategy == "guided":
+        selection, found = _guided(study, incoming, count)
+    else:
+        selection, found = _random(study, incoming, count)
+
+    kept = selection.kept[0]
+    tried = variables_of([*singles(np.r_[kept, incoming.kept[0]]), *found.gains])
+    tried = tried[~np.isin(tried, study.covariates)]
+    gain = np.array([found.gains.get(term, np.nan) for term in singles(tried)])
+    chosen = np.isin(tried, variables_of(found.fit.terms if selection.searched else []))
+    reason = f"not among the {count:,} that the search kept"
+    scores = scores_table(study, tried, kept, reason, score=gain, beats_chance=chosen)
+    trace = pl.DataFrame(found.trace, schema=_TRACE, orient="row").with_row_index("step", 1)
+    facts = {
+        "strategy": settings.strategy,
+        "accepted": len(trace),
+        "beat_chance": len(study.inputs(tried[chosen])),
+        "rescued": len(study.inputs(tried[chosen & ~np.isin(tried, incoming.kept[0])])),
+    }
+    tables = {"scores.parquet": scores.fill_nan(None), "trace.csv": trace}
+    return Verdict(selection, listed(study, kept), entered, tables, facts)
+
+
+def _guided(study: Study, incoming: Selection, count: int) -> tuple[Selection, Searched]:
+    def first_search(index: int) -> Searched:
+        pool = singles(incoming.kept[index][: pool_size(study)])
+        return search(study, Design(study, index, pool), incoming, pool[0], count)
+
+    found = study.each_set(first_search, "swap")
+    stand_ins: dict[str, list[tuple[str, float]]] = {}
+    if len(incoming.universe) > min(len(incoming.kept[0]), pool_size(study)):
+        stand_ins = _rescreens(study, incoming, found, count)
+    products: list[list[tuple[int, ...]]] = []
+    if study.settings.interactions:
+        columns = _product_columns(study, incoming, [each.fit for each in found])
+        results = study.each_set(
+            lambda i: search_products(study, i, incoming, found[i], columns[i], count), "products"
+        )
+        found, products = [each for each, _ in results], [terms for _, terms in results]
+
+    def ranked(index: int) -> Indices:
+        """What beats chance, then the rest by their better gain: alone, or beside the model."""
+        merit = {t[0]: gain for t, gain in found[index].gains.items() if len(t) == 1}
+        for variable, alone in zip(incoming.kept[index], incoming.strengths[index], strict=True):
+            merit[variable] = max(merit.get(variable, 0), alone)
+        rest = np.array(list(merit))
+        rest = rest[study.best_first(rest, np.array(list(merit.values())))]
+        order = variables_of([*found[index].fit.terms, *singles(rest)])
+        return study.first_inputs(order[~np.isin(order, study.covariates)], count)
+
+    kept = [ranked(index) for index in range(len(found))]
+    # Products can need more columns than were asked for; then the LASSO searches the list anew.
+    inside = all(
+        np.isin(variables_of(each.fit.terms), [*own, *study.covariates]).all()
+        for each, own in zip(found, kept, strict=True)
+    )
+    selection = Selection("swap", kept, incoming.universe, incoming.honest, stand_ins=stand_ins)
+    if inside:
+        selection = replace(selection, products=products, searched=[each.fit for each in found])
+    return selection, found[0]
+
+
+def _rescreens(
+    study: Study, incoming: Selection, found: list[Searched], count: int
+) -> dict[str, list[tuple[str, float]]]:
+    """Score all that was cut against each model's residual, until no model changes."""
+    # Scanning a few dropped columns as well keeps blocks whole, and finds stand-ins for free.
+    everything = 2 * len(incoming.universe) > len(study.candidates)
+    scanned = study.candidates if everything else incoming.universe
+    allowed = np.isin(scanned, incoming.universe)
+    changed, stand_ins = list(range(len(found))), {}
+    for _ in range(_RESCREENS):
+        echoed = variables_of(found[0].fit.terms)[: _ECHOED * everything].tolist()
+        gains, echoes = rescreen(study, {i: found[i].fit for i in changed}, echoed, scanned)
+        stand_ins = closest(study, echoed, scanned, echoes)
+
+        def search_again(index: int, gains: Floats) -> Searched:
+            best = study.best_first(incoming.universe, gains[allowed], _SHORTLIST)
+            terms = [*found[index].fit.terms, *singles(incoming.universe[best])]
+            return search(study, Design(study, index, terms), incoming, found[index], count)
+
+        jobs = zip(changed, gains.T, strict=True)
+        before = [set(each.fit.terms) for each in found]
+        results = study.matrix.resources.map(lambda job: search_again(*job), jobs)
+        for index, result in zip(changed, list(results), strict=True):
+            found[index] = result
+        changed = [index for index in changed if set(found[index].fit.terms) != before[index]]
+        if not changed:
+            break
+    return stand_ins
+
+
+def _product_columns(study: Study, incoming: Selection, fits: list[Fit]) -> list[Indices]:
+    """Per row set, the columns among which pairs are tried: all, if time allows."""
+    universe, width = incoming.universe, pair_width(study)
+    if len(universe) <= width:
+        return [universe] * len(fits)
+    return [
+        np.r_[kept[: width // 4], universe[study.best_first(universe, effects, width * 3 // 4)]]
+        for kept, effects in zip(incoming.kept, spread_effects(study, fits, universe).T, strict=True)
+    ]
+
+
+def _random(study: Study, incoming: Selection, count: int) -> tuple[Selection, Searched]:
+    def exchange(index: int) -> tuple[Indices, Searched]:
+        design = Design(study, index, singles(incoming.kept[index]))
+        outcome, fixed = design.outcome, design.fixed
+        start = design.positions(singles(study.first_inputs(incoming.kept[index], count)))
+        residual, weights, _ = outcome.quadratic(linear(design.baseline, design.x))
+        pull = design.x @ residual.T.astype(np.float32)
+        # This little ridge keeps a model of more features than rows solvable.
+        ridge = 1e-4 * weights.sum() * (np.arange(len(pull)) >= fixed)
+        subset = Subset(weighted(design.x, weights), pull, ridge, np.r_[:fixed, start])
+        total = (np.square(residual) / (weights + 1e-12)).sum()
+        left = total - np.vdot(subset.coef, pull[subset.members])
+        spare = outcome.rows - len(subset.members)
+        noise = (left / spare if spare > 10 else total / outcome.rows) / outcome.freedom
+        noise = max(noise, 1e-4 * total / outcome.rows)
+
+        rng = np.random.default_rng([study.settings.seed, 2, index])
+        bar = feature_bar(study, design, incoming) * noise
+        moves = random_exchanges(subset, fixed, len(pull), bar, study.settings.iterations, rng)
+        gains = subset.addition_gains()
+        gains[subset.members] = subset.removal_losses()
+        members = subset.members[fixed:][np.argsort(-gains[subset.members[fixed:]], kind="stable")]
+        order = variables_of([*(design.terms[m] for m in members), *singles(incoming.kept[index])])
+        return study.first_inputs(order, count), Searched(
+            Fit.of(design, subset.members, subset.coef),
+            dict(zip(design.terms, (gains / noise).tolist(), strict=True)),
+            traced(study, design, (replace(move, gain=move.gain / noise) for move in moves)),
+        )
+
+    kept, found = zip(*study.each_set(exchange, "swap"), strict=True)
+    return Selection("swap", list(kept), incoming.universe, incoming.honest), found[0]

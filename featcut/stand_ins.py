@@ -1,0 +1,34 @@
+"""For a chosen feature, the other columns that say most nearly the same."""
+
+import numpy as np
+
+from featcut.arrays import Floats, Indices
+from featcut.scans import rescreen
+from featcut.study import Study
+
+_SHOWN = 3
+_AT_ONCE = 32
+
+StandIns = dict[str, list[tuple[str, float]]]  # by a variable's label: columns and correlations
+
+
+def closest(study: Study, variables: list[int], scanned: Indices, correlations: Floats) -> StandIns:
+    found = {}
+    for variable, column in zip(variables, correlations.T, strict=True):
+        nearness = abs(column) * (study.input_of[scanned] != study.input_of[variable])
+        found[study.label((variable,))] = [
+            (study.table.names[int(scanned[place])], round(float(column[place]), 3))
+            for place in study.best_first(scanned, nearness, _SHOWN)
+            if nearness[place] > 0
+        ]
+    return found
+
+
+def stand_ins(study: Study, variables: list[int], known: StandIns) -> StandIns:
+    """Scans the table only for the variables that are not `known`."""
+    unknown = [variable for variable in variables if study.label((variable,)) not in known]
+    for start in range(0, len(unknown), _AT_ONCE):
+        some = unknown[start : start + _AT_ONCE]
+        _, correlations = rescreen(study, {}, some, study.candidates)
+        known = known | closest(study, some, study.candidates, correlations)
+    return known
