@@ -20,7 +20,7 @@ MAX_COLUMNS = 20_000_000
 CELL_BYTES = 4
 # Cells stay within this factor of 1, so that sums of their squares fit float32.
 _RANGE = 2.0**20
-_SHIFT_SAMPLE = 8
+SHIFT_SAMPLE = 8
 # Beside the cells: the libraries and working blocks; names, scores and file metadata per column.
 _BASE_BYTES, _COLUMN_BYTES = 600_000_000, 4_000
 
@@ -76,8 +76,8 @@ class Store:
     def put(self, block: NDArray[Any], column: int = 0, row: int = 0) -> None:
         """Encode `block`, shaped (columns, rows), with its first cell at `column` and `row`.
 
-        A column's rows must come in order; at row 0 it starts afresh. Threads may put
-        different columns at once.
+        A column's rows must come in order; at row 0 it starts afresh, best with at least
+        `SHIFT_SAMPLE` rows. Threads may put different columns at once.
         """
         if not block.size:
             return
@@ -121,8 +121,8 @@ class Store:
         shift = self.shift[span]
         unset = np.flatnonzero(np.isnan(shift))
         if len(unset):
-            early = block[unset, :_SHIFT_SAMPLE]
-            nearest = np.nan_to_num(np.abs(early), nan=np.inf).argmin(axis=1)
+            early = block[unset, :SHIFT_SAMPLE]
+            nearest = np.fmin(np.abs(early), np.inf).argmin(axis=1)
             chosen = early[np.arange(len(unset)), nearest]
             shift[unset] = np.where(np.isnan(chosen), low[unset], chosen)
         return shift

@@ -12,7 +12,8 @@ from featcut.settings import Settings
 # Annotations that are numbers, and so can be told from samples only by name.
 _ANNOTATION = (
     r"(?i)^(row |average )?(chr|chrom|chromosome|start|end|stop|pos|position|strand|width|cm"
-    r"|(gene|transcript|effective)?[ _.]?length|(entrez|gene|probe|tax|feature)[ _.]?(gene)?[ _.]?id"
+    r"|(gene|transcript|effective)?[ _.]?length"
+    r"|(entrez|gene|probe|tax|feature)[ _.]?(gene)?[ _.]?id"
     r"|id|entrez|m/?z|rt|retention[ _.]time|mass|gc|description|(gene[ _.]?)?(symbol|name))$"
 )
 
@@ -45,4 +46,6 @@ def split_header(header: pl.Series, values: Floats, is_word: Mask, settings: Set
         )
     describes[name_column] = False
     annotations = dict.fromkeys(header.filter(describes & ~blank), "annotation")
-    return Sides(name_column, samples, header.gather(samples).alias("id"), annotations)
+    return Sides(
+        name_column, samples, header.gather(samples).str.strip_chars().alias("id"), annotations
+    )

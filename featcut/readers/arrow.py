@@ -9,7 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from featcut.arrays import Floats, Mask
-from featcut.matrix.store import Store
+from featcut.matrix.store import SHIFT_SAMPLE, Store
 from featcut.readers.annotations import split_header
 from featcut.readers.source import Leftovers, Source, text_cells
 from featcut.readers.spelling import sort_cells
@@ -119,7 +119,7 @@ class TurnedArrow(Source):
         return len(self.samples)
 
     def fill(self, store: Store, watched: list[int]) -> Leftovers:
-        step = max(1, _TURNED_CELLS // self.file.rows)
+        step = max(SHIFT_SAMPLE, _TURNED_CELLS // self.file.rows)
         starts = range(0, self.rows, step)
         blocks = (self.samples[start : start + step] for start in starts)
         decoded, leftovers = self.file.resources.map(self.file.decode, blocks), Leftovers()

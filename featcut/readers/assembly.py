@@ -60,6 +60,9 @@ def _assemble(study: Study, settings: Settings, placement: Placement) -> Table:
     ids, columns = study.fetch([*in_roles, *covariates], candidates, settings.id)
 
     notes = [*source.notes, *study.notes]
+    if source.sample_ids is not None and (repeated := source.sample_ids.is_duplicated()).any():
+        shared = source.sample_ids.filter(repeated).unique(maintain_order=True)
+        notes.append(f"Several samples share a name, and all were kept: {some(shared)}.")
     roles = pl.DataFrame(
         {
             role: as_role(columns[name], role, study.decimal(name), notes)
@@ -140,8 +143,7 @@ def _append_covariates(
         store.resize(first + len(covariates))
     for position, column in enumerate(covariates, first):
         decimal = "point" if column.dtype.is_numeric() else study.decimal(column.name)
-        place = f"Column {quoted(column.name)}"
-        values, rows, text = sort_cells(as_text(column), decimal, lambda _, place=place: place)
+        values, rows, text = sort_cells(as_text(column), decimal, lambda _: "An --always column")
         store.put(values[None], position)
         leftovers.text.append(text_cells(np.full_like(rows, position), rows, text))
 
@@ -165,9 +167,8 @@ def _type_columns(
         return inside + [outside[n - width] for n in positions if n >= width]
 
     words = pl.concat([no_text(), *leftovers.text])
-    kinds = sort_columns(
-        words.filter(table.usable[words["column"].to_numpy()]), store, forced, exact
-    )
+    words = words.filter(table.usable[words["column"].to_numpy()])
+    kinds = sort_columns(words, store, names, forced, exact)
     for position, reason in leftovers.unreadable.items():
         if forced[position]:
             raise DataError(

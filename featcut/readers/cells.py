@@ -1,5 +1,7 @@
 """A run of records split into cells, with array operations only."""
 
+import io
+
 import numpy as np
 import polars as pl
 
@@ -25,7 +27,7 @@ class Cells:
         record_ends[-1] = len(self.bytes) - 1
         if self.bytes.min() == 0:
             line = self.lines[np.searchsorted(record_ends, self.bytes.argmin())]
-            raise encoding_error(file.place(line))
+            raise encoding_error(f"{file.place(line)} holds a NUL byte, and so")
         self.opens, self.closes = _quoted_spans(self.bytes, file.separator[0])
         self.ends = self._cell_ends(record_ends)  # the separator or line feed after each cell
         self.firsts = np.append(0, np.searchsorted(self.ends, record_ends) + 1)
@@ -41,10 +43,12 @@ class Cells:
                 is_end[gaps[np.searchsorted(gaps, indented).clip(max=len(gaps) - 1)]] = False
         is_end[record_ends] = True
         ends = np.flatnonzero(is_end)
-        record = np.searchsorted(record_ends, self.opens)
-        if len(unclosed := record[self.closes > record_ends[record]]):
+        opened = np.searchsorted(self.opens, record_ends)
+        if len(unclosed := np.flatnonzero(np.append(0, self.closes)[opened] > record_ends)):
             raise self.file.unclosed_quote(self.lines[unclosed[0]])
-        inside = _ranges(np.searchsorted(ends, self.opens), np.searchsorted(ends, self.closes))
+        following = np.searchsorted(ends, self.opens)
+        split = ends[following] < self.closes
+        inside = _ranges(following[split], np.searchsorted(ends, self.closes[split]))
         return np.delete(ends, inside) if len(inside) else ends
 
     def require(self, width: int, header_line: int) -> None:
@@ -83,7 +87,11 @@ class Cells:
         """Every cell's number (else NaN), and the positions and text of those that are words."""
         values = self._plain_numbers(decimal)
         others = np.flatnonzero(np.isnan(values))
-        others = others[self.ends[others] > self._starts(others)]
+        starts = self._starts(others)
+        lengths = self.ends[others] - starts
+        # The two commonest ways to leave a cell empty are not worth making text of.
+        is_na = (self.bytes[starts] == ord("N")) & (self.bytes[self.ends[others] - 1] == ord("A"))
+        others = others[(lengths > 0) & ~(is_na & (lengths == 2))]
         values[others], words, text = sort_cells(
             self.text(others), decimal, lambda cell: self.place(others[cell])
         )
@@ -92,24 +100,28 @@ class Cells:
     def _plain_numbers(self, decimal: Decimal | None) -> Floats:
         """Parsed as one long column, which costs the same however wide the table is."""
         # A first cell of our own keeps polars from taking the data's for a compression mark.
-        column = np.concatenate([np.frombuffer(b"0\n", np.uint8), self.bytes])
-        body = column[2:]
-        if decimal == "comma":
-            body ^= ((body == _COMMA) | (body == _POINT)) * np.uint8(_COMMA ^ _POINT)
-        if len(self.opens):
-            body[body == _LINE_FEED] = _QUOTE
-            body[self.opens], body[self.closes] = _SPACE, _RETURN  # which the parser skips
-        body[self.ends] = _LINE_FEED
+        column = io.BytesIO()
+        column.writelines([b"0\n", self.bytes.data])
+        self._put_on_lines(np.frombuffer(column.getbuffer(), np.uint8, offset=2), decimal)
         parsed = pl.read_csv(
-            column.tobytes(),
+            column.getvalue(),
             has_header=False,
             schema={"cell": pl.Float64},
             separator="\0",
             quote_char=None,
             ignore_errors=True,
-            encoding="utf8-lossy",
         )
-        return parsed.to_series().to_numpy(writable=True)[1:]
+        chunks = parsed.to_series().fill_null(np.nan).get_chunks()
+        return np.concatenate([chunk.to_numpy() for chunk in chunks])[1:]
+
+    def _put_on_lines(self, copy: Indices, decimal: Decimal | None) -> None:
+        """Give each cell a line of its own, with a decimal point and without quotes."""
+        if decimal == "comma":
+            copy ^= ((copy == _COMMA) | (copy == _POINT)).view(np.uint8) * (_COMMA ^ _POINT)
+        if len(self.opens):
+            copy[np.flatnonzero(copy == _LINE_FEED)] = _QUOTE
+            copy[self.opens], copy[self.closes] = _SPACE, _RETURN  # which the parser skips
+        copy[self.ends] = _LINE_FEED
 
 
 def unquoted(text: pl.Series) -> pl.Series:

@@ -20,7 +20,8 @@ _BINARY_SUFFIXES = {".parquet": "parquet", ".xlsx": "xlsx"}
 _TEXT_MARKS = {
     "geo": rb"!Series_",
     "plink": rb"(#?FID[ \t]+IID|#IID)[ \t]",
-    "svmlight": rb"(#.*\n|\s*\n|[-+\d.]+ *\r?\n)*+[-+\d.eE]+([ \t]+qid:\d+)?([ \t]+\d+:[-+\w.]+)++\s",
+    "svmlight": rb"(#.*\n|\s*\n|[-+\d.]+ *\r?\n)*+"  # comments, and rows of zeros
+    rb"[-+\d.eE]+([ \t]+qid:\d+)?([ \t]+\d+:[-+\w.]+)++\s",
 }
 
 

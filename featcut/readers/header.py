@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from featcut.arrays import Indices, Mask
+from featcut.arrays import Indices
 from featcut.errors import DataError
 from featcut.readers.cells import Cells
 from featcut.readers.content import Content
@@ -22,7 +22,7 @@ _HEAD_RECORDS, _HEAD_BYTES, _LEAST_RECORDS = 200, 1 << 18, 4
 _SAMPLED_COLUMNS = 200
 _PREAMBLE = re.compile(rb"(?:%b)?(?:\"?sep=(.)\"?\r?\n)?" % codecs.BOM_UTF8)
 _NUMBER = r"^[-+]?[\d.,]*\d([eE][-+]?\d+)?$"
-_COMMENT_MARKS = b"#!`"
+COMMENT_MARKS = b"#!`"
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Head:
         self.comments: list[Record] = []
         for record in file.records(start, line):
             # Below the first line, a wide one that starts with a mark is data, such as #N/A.
-            if file.content[record.start] in _COMMENT_MARKS and not self._is_wide(record):
+            if file.content[record.start] in COMMENT_MARKS and not self._is_wide(record):
                 self.comments.append(record)
                 continue
             self.records.append(record)
@@ -66,7 +66,13 @@ class Head:
         even = np.flatnonzero(self.cells.counts == self.width)
         numbers = self.sample(even[-5:]).str.contains(_NUMBER)
         short_header = self.width > 2 and self.width - 1 in self.cells.counts[: even[0]]
-        return self.width > 1, 2 * numbers.sum() > len(numbers), len(even) + short_header
+        # One line with spaces is the name of a single column.
+        splits = self.width > 1 and (len(even) + short_header > 1 or self.file.separator != b" ")
+        return splits, splits and 2 * numbers.sum() > len(numbers), len(even) + short_header
+
+    def is_convincing(self) -> bool:
+        splits, into_numbers, even = self.fit()
+        return into_numbers or (splits and even > 1 and self.file.separator != b" ")
 
     def sample(self, records: Indices) -> pl.Series:
         """Cells from across these records, which have the full width, a record after a record."""
@@ -76,8 +82,8 @@ class Head:
 
 def is_remark(line: bytes, separator: bytes) -> bool:
     """Whether a line among the data is a comment."""
-    marked = line[0] in _COMMENT_MARKS
-    return marked and (line[:2] in (b"# ", b"##") or separator not in line)
+    marked = line[0] in COMMENT_MARKS
+    return marked and (line.startswith((b"# ", b"##", b"!series_")) or separator not in line)
 
 
 def read_head(title: str, content: Content, separator: bytes | None = None) -> Head:
@@ -91,17 +97,16 @@ def read_head(title: str, content: Content, separator: bytes | None = None) -> H
             heads.append(Head(file, preamble.end(), 2 if preamble[1] else 1))
         except DataError as error:
             errors.append(error)
-    if errors and not any(head.fit()[1] or head.fit()[2] > 1 < head.width for head in heads):
-        raise errors[0]
-    best = max(heads, key=Head.fit)
-    if errors and not best.fit()[1] and best.file.separator == b" ":
+    best = max(heads, key=Head.fit, default=None)
+    # A quote that breaks one way of splitting is at fault, unless another way is convincing.
+    if best is None or (errors and not best.is_convincing()):
         raise errors[0]
     return best
 
 
 def find_header(head: Head, decimal: Decimal | None, wanted: Collection[str] | None) -> Header:
     """`wanted` names tell two rows of headings apart; None takes the second row for data."""
-    first = next((n for n in range(len(head.records)) if _may_be_header(head, n)), 0)
+    first = next((n for n in range(len(head.records) - 1) if _may_be_header(head, n)), 0)
     names, top, body = head.cells.record(first), head.records[first], first + 1
     if commented := _commented_header(head, first):
         (names, top), body = commented, first
@@ -113,17 +118,33 @@ def find_header(head: Head, decimal: Decimal | None, wanted: Collection[str] | N
     if body >= len(head.records):
         raise DataError(f"{head.file.title} has a header and no rows. Export the table again.")
     rows = body + np.flatnonzero(head.cells.counts[body:] == head.width)
+    if len(names) == 1 and decimal != "point" and _may_be_decimals(head, rows):
+        if decimal is None:
+            raise DataError(
+                f"{head.file.place(head.records[body].line)} is one number with a decimal comma, "
+                "or a row name and a number. Pass --decimal comma or --decimal point."
+            )
+        return find_header(read_head(head.file.title, head.file.content, b";"), decimal, wanted)
     names = _fitted(names, head, rows)
     notes = []
     if skipped := body - (not commented) + sum(c.line < top.line for c in head.comments):
         notes.append(
             f"The names are on line {top.line} of {head.file.title}; "
-            f"{counted(skipped, 'line')} of titles, comments or units were skipped."
+            f"skipped {counted(skipped, 'line')} of titles, comments or units."
         )
     if names.str.contains(_NUMBER).all():
         notes.append(f"Line {top.line} holds only numbers and was taken for the header.")
     decimal = decimal or decimal_mark(head.sample(rows[:50]))
-    return Header(head.file, names, top.line, head.records[body], decimal, notes)
+    start = head.records[body]
+    if len(names) == 1:
+        above = head.records[body - 1] if body else top
+        start = Record(above.stop, start.stop, above.line + 1)
+    return Header(head.file, names, top.line, start, decimal, notes)
+
+
+def _may_be_decimals(head: Head, rows: Indices) -> bool:
+    halves = head.file.separator == b"," and head.width == 2
+    return halves and head.sample(rows).str.contains(r"^-?\d+$").all()
 
 
 def _may_be_header(head: Head, record: int) -> bool:
@@ -164,10 +185,8 @@ def _has_second_heading(head: Head, first: int, wanted: Collection[str]) -> bool
     if len(rows) < 2 or rows[0] != first + 1:
         return False
     text = present_text(head.sample(rows))
-    numbers: Mask = read_numbers(text, "point", str).is_not_null().to_numpy()
-    numbers = (numbers | text.str.contains(_NUMBER).fill_null(False).to_numpy()).reshape(
-        len(rows), -1
-    )
+    is_number = read_numbers(text, "point", str).is_not_null() | text.str.contains(_NUMBER)
+    numbers = is_number.fill_null(False).to_numpy().reshape(len(rows), -1)
     if numbers[0].any():
         return False
     named = [head.cells.record(n).is_in(list(wanted)).any() for n in (first, first + 1)]

@@ -13,11 +13,15 @@ from featcut.readers.source import Source
 
 _ID_NAME = (
     r"(?i)(^|[ _.#-])(id|identifier)$|(?-i:[a-z]I[dD]$)|^(unnamed: 0|__index_level_\d+__|\.\.\.1)$"
-    r"|^#?(sample|subject|patient|participant|record|row|case|obs)[ _.-]?(id|no|nr|num|number|name)?s?$"
+    r"|^#?(sample|subject|patient|participant|record|row|case|obs)"
+    r"[ _.-]?(id|no|nr|num|number|name)?$"
     r"|^(index|idx|iid|eid|mrn|uuid|name|barcode|accession|no\.|nr\.?|#)$"
 )
+_DATE_NAME = r"(?i)(^|[ _.-])(date|datetime|timestamp)($|[ _.-])"
+_DATE_SERIAL = 10_000  # day serials, YYYYMMDD and epoch seconds all lie above this
 _MOST_CANDIDATES = 8
-_FEW_VALUES = 20  # an ID-like name above this few repeated values, such as site_id, is a feature
+_FEW_VALUES = 5  # an ID-like name above this few repeated values, such as arm_id, is a feature
+_SHUFFLED_ROWS = 20  # fewer may be consecutive numbers by chance
 _MOST_COUNTERS = 5  # more of them are ranks or running totals
 _EARLY_ROWS = 12
 _BLOCK_CELLS = 1 << 20
@@ -27,7 +31,7 @@ def id_candidates(source: Source, taken: Collection[str]) -> list[str]:
     """The columns that may hold the sample IDs, likeliest first."""
     if source.features_in_rows:
         return []
-    named = source.names.filter(source.names.str.contains(_ID_NAME)).head(_MOST_CANDIDATES)
+    named = source.names.filter(named_like_ids(source.names)).head(_MOST_CANDIDATES)
     candidates = dict.fromkeys([*source.index, *named, source.names[0]])
     return [name for name in candidates if name not in taken]
 
@@ -39,7 +43,7 @@ def may_be_ids(source: Source, column: pl.Series) -> bool:
     if not (column.dtype.is_numeric() or column.dtype == pl.String):
         return False
     text = as_text(column)
-    if pl.Series([column.name]).str.contains(_ID_NAME)[0]:
+    if named_like_ids(pl.Series([column.name]))[0]:
         return not text.str.contains(r"^-?\d*[.,]\d*[1-9]\d*$").any()
     words = text.str.contains(r"\p{L}") & text.cast(pl.Float64, strict=False).is_null()
     return bool(2 * words.sum() > len(text))
@@ -50,7 +54,8 @@ def choose_ids(source: Source, candidates: list[pl.Series]) -> pl.Series | None:
     plausible = [as_text(column) for column in candidates if may_be_ids(source, column)]
     distinct = [ids for ids in plausible if ids.drop_nulls().n_unique() == len(ids)]
     ranked = sorted(distinct, key=lambda ids: is_row_number(source, ids))
-    return next(iter(ranked + [ids for ids in plausible if ids.name in source.index]), None)
+    indexes = [ids for ids in plausible if ids.name in source.index and ids.count()]
+    return next(iter(ranked + indexes), None)
 
 
 def is_row_number(source: Source, ids: pl.Series) -> bool:
@@ -60,14 +65,21 @@ def is_row_number(source: Source, ids: pl.Series) -> bool:
     return unnamed and ids[0] in ("0", "1") and bool((steps[1:].fill_null(0) == 1).all())
 
 
+def named_like_ids(names: pl.Series) -> Mask:
+    return names.str.contains(_ID_NAME).to_numpy()
+
+
 def numeric_identifiers(store: Store, names: pl.Series, numeric: Mask) -> dict[int, str]:
-    """Which of the `numeric` columns number the rows, each with its reason."""
+    """Which of the `numeric` columns number or date the rows, each with its reason."""
     found = {}
-    for position in np.flatnonzero(numeric & names.str.contains(_ID_NAME).to_numpy()):
+    is_id, is_date = named_like_ids(names), names.str.contains(_DATE_NAME).to_numpy()
+    for position in np.flatnonzero(numeric & (is_id | is_date)):
         values = store.values(np.array([position]))[0]
         distinct = np.unique(present := values[~np.isnan(values)])
         many = len(distinct) > _FEW_VALUES or len(distinct) == len(present) > 2
-        if many and (distinct == distinct.round()).all():
+        if is_date[position] and len(present) and distinct[0] > _DATE_SERIAL:
+            found[int(position)] = "date"
+        elif is_id[position] and many and (distinct == distinct.round()).all():
             found[int(position)] = "ID"
     candidates = _early_suspects(store, numeric)
     step = max(1, _BLOCK_CELLS // store.rows)
@@ -91,15 +103,15 @@ def _early_suspects(store: Store, numeric: Mask) -> Indices:
 
 
 def _count_rows(values: Floats, width: int) -> Mask:
-    """Consecutive numbers, in order or shuffled, or rising ones with small gaps."""
+    """Consecutive numbers, in order or shuffled, or whole ones that rise with gaps."""
     rows = values.shape[1]
     if rows < 4:
         return np.zeros(len(values), bool)
     steps = np.diff(values, axis=1)
     counts = (steps == 1).all(axis=1)
     if math.lgamma(rows + 1) > math.log(10_000 * width):  # too many rows to rise by chance
-        rising = ((steps > 0) & (steps == steps.round())).all(axis=1)
-        counts[rising] |= np.median(steps[rising], axis=1) <= 10
-    if rows >= _FEW_VALUES:
+        exact = values[:, -1] - values[:, 0] < 2**24  # past this, every float32 looks whole
+        counts |= exact & ((steps > 0) & (steps == steps.round())).all(axis=1)
+    if rows >= _SHUFFLED_ROWS:
         counts |= (np.diff(np.sort(values), axis=1) == 1).all(axis=1)
     return counts

@@ -1,5 +1,6 @@
 """Categories as variables: a 0/1 column for each level, or a single one for two levels."""
 
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -53,7 +54,7 @@ def store_indicators(cells: pl.DataFrame, store: Store) -> Indicators:
     return Indicators(owners[appended], named, categories)
 
 
-def _runs(slots: Indices, longest: int) -> "pairwise[tuple[int, int]]":
+def _runs(slots: Indices, longest: int) -> Iterator[tuple[int, int]]:
     """The bounds of runs of consecutive slots."""
     starts = (np.diff(slots, prepend=-2) != 1) | (np.arange(len(slots)) % longest == 0)
     return pairwise([*np.flatnonzero(starts).tolist(), len(slots)])

@@ -7,12 +7,15 @@ import numpy as np
 import polars as pl
 
 from featcut.arrays import Indices, Mask
+from featcut.errors import DataError
 from featcut.matrix.store import Store
 from featcut.readers.exact import as_text
+from featcut.readers.identifiers import named_like_ids
+from featcut.readers.names import quoted
 from featcut.readers.source import text_cells
 from featcut.readers.spelling import WITH_UNIT, folded, is_placeholder, present_text
 
-MAX_LEVELS = 100
+MAX_LEVELS, _MOST_FORCED = 100, 1_000
 UNITS = "numbers with a unit"
 _FEW_LEVELS = 5  # these may be a category even if few rows share a level
 _SENTENCE_LETTERS = 20
@@ -36,7 +39,11 @@ def no_text() -> pl.DataFrame:
 
 
 def sort_columns(
-    words: pl.DataFrame, store: Store, forced: Mask, exact: Callable[[list[int]], list[pl.Series]]
+    words: pl.DataFrame,
+    store: Store,
+    names: pl.Series,
+    forced: Mask,
+    exact: Callable[[list[int]], list[pl.Series]],
 ) -> Kinds:
     """`forced` columns are never set aside; `exact` reads columns again as the file has them."""
     if words.is_empty():
@@ -48,7 +55,15 @@ def sort_columns(
     stray = words.filter(
         pl.col("column").is_in(columns[numeric].tolist()) & ~is_placeholder(pl.col("text"))
     )
+    summary = summary.with_columns(id_name=named_like_ids(names.gather(columns)))
     reasons = summary.select(_reason(store.rows)).to_series()
+    for position in columns[
+        forced[columns] & ~numeric & (summary["levels"].to_numpy() > _MOST_FORCED)
+    ]:
+        raise DataError(
+            f"--always: {quoted(names[int(position)])} has more than {_MOST_FORCED:,} "
+            "different values, too many for a covariate. Perhaps it is meant for --groups."
+        )
     aside = ~numeric & ~forced[columns] & reasons.is_not_null().to_numpy()
     categorical = ~numeric & ~aside
     # The store cannot spell the levels that look like numbers.
@@ -112,6 +127,8 @@ def _reason(rows: int) -> pl.Expr:
     return (
         pl.when(pl.col("date") > 0.5)
         .then(pl.lit("date"))
+        .when(pl.col("id_name") & (all_differ | (levels > _FEW_LEVELS)))
+        .then(pl.lit("ID"))
         .when(~many)
         .then(None)
         .when(pl.col("unit") > 0.9)

@@ -96,8 +96,8 @@ def _leaf_count(type_: pa.DataType) -> int:
 
 
 def _folder_parts(folder: Path) -> list[_Part]:
-    def numbered(path: Path) -> list[str]:
-        return [piece.zfill(20) for piece in re.split(r"(\d+)", str(path))]
+    def numbered(path: Path) -> str:
+        return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path))
 
     parts = []
     for path in sorted(folder.rglob("*"), key=numbered):

@@ -36,8 +36,8 @@ class Delimited:
     def cell_pattern(self) -> bytes:
         return rb'(?: ?"(?:[^"]++|"")*+" *?\r?|(?! ?")[^%b\n]*+)' % re.escape(self.separator)
 
-    def records(self, start: int = 0, line: int = 1) -> Iterator[Record]:
-        """Those from `start` on that hold more than separators and spaces."""
+    def records(self, start: int = 0, line: int = 1, keep_empty: bool = False) -> Iterator[Record]:
+        """Those from `start` on. An empty one holds only separators and spaces."""
         content, size = self.content, len(self.content)
         cell, separator = self.cell_pattern, re.escape(self.separator)
         whole = re.compile(rb"%b(?:%b%b)*(?:\n|\Z)" % (cell, separator, cell)).match
@@ -55,7 +55,7 @@ class Delimited:
                     raise self.unclosed_quote(line)
                 stop = match.end()
                 lines = content[start:stop].count(b"\n")
-            if filled(content, start, stop):
+            if keep_empty or filled(content, start, stop):
                 yield Record(start, stop, line)
             start, line = stop, line + lines
 

@@ -33,8 +33,8 @@ def is_placeholder(text: pl.Expr) -> pl.Expr:
 
 def folded(text: pl.Expr) -> pl.Expr:
     """Equal for spellings of one level."""
-    level = text.str.strip_chars().str.to_lowercase().str.normalize("NFC")
-    return level.str.replace(r"^(-?\d+)\.0+$", "${1}")
+    level = text.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ")
+    return level.str.strip_chars().str.replace(r"^(-?\d+)\.0+$|(\pL)\.$", "${1}${2}")
 
 
 def _reading(text: pl.Expr, mark: str, other: str) -> pl.Expr:
@@ -89,6 +89,8 @@ def sort_cells(
     text: pl.Series, decimal: Decimal | None, place: Place
 ) -> tuple[Floats, Indices, pl.Series]:
     """The cells' numbers (else NaN), and the positions and text of those that are words."""
+    if text.is_empty():
+        return np.empty(0), np.empty(0, np.int64), text
     spellings = text.drop_nulls().unique(maintain_order=True)
     present = present_text(spellings)
     numbers = read_numbers(present, decimal, lambda i: place(text.index_of(spellings[i]) or 0))

@@ -10,11 +10,11 @@ import numpy as np
 import polars as pl
 
 from featcut.arrays import Floats, Indices
-from featcut.matrix.store import Store
+from featcut.matrix.store import SHIFT_SAMPLE, Store
 from featcut.readers.annotations import split_header
 from featcut.readers.cells import Cells, unquoted
 from featcut.readers.content import encoding_error
-from featcut.readers.header import Head, Header, find_header, is_remark
+from featcut.readers.header import COMMENT_MARKS, Head, Header, find_header, is_remark
 from featcut.readers.names import counted
 from featcut.readers.source import Leftovers, Source, text_cells
 from featcut.resources import Resources
@@ -22,9 +22,11 @@ from featcut.settings import Settings
 
 Result = TypeVar("Result")
 
-BLOCK_BYTES = 1 << 21
+BLOCK_BYTES = 1 << 26  # a thread's working memory: some copies of its text and of its numbers
+_WORKING_COPIES = 4
 # Rows are gathered before they are stored, so that each column gets more than a few cells.
-_GATHERED_ROWS, _GATHERED_BYTES = 64, 1 << 27
+_GATHERED_ROWS, _GATHERED_BYTES = 128, 1 << 27
+_TILE_CELLS = 1 << 18
 _SAMPLED_CELLS = 100_000
 
 
@@ -40,12 +42,15 @@ class Body:
     @cached_property
     def records(self) -> Indices:
         file, first = self.header.file, self.header.body
-        found = np.fromiter(chain.from_iterable(file.records(first.start, first.line)), np.int64)
-        records = found.reshape(-1, 3)
+        # In a single column, an empty line is a missing value.
+        found = file.records(first.start, first.line, keep_empty=self.width == 1)
+        records = np.fromiter(chain.from_iterable(found), np.int64).reshape(-1, 3)
+        if gaps := np.count_nonzero(records[1:, 0] != records[:-1, 1]):
+            self.notes.append(f"Skipped empty rows in {counted(gaps, 'place')} of {file.title}.")
         marks = np.frombuffer(file.content, np.uint8)[records[:, 0]]
         remarks = [
             number
-            for number in np.flatnonzero(np.isin(marks, list(b"#!`")))
+            for number in np.flatnonzero(np.isin(marks, list(COMMENT_MARKS)))
             if is_remark(file.content[records[number, 0] : records[number, 1]], file.separator)
         ]
         if comments := [n for n in remarks if file.content[records[n, 0]] == ord("#")]:
@@ -63,7 +68,9 @@ class Body:
 
     def scan(self, work: Callable[[Cells, int], Result], records: Indices) -> Iterator[Result]:
         """`work` on each run of `records` and the number of the run's first, in order."""
-        block = np.cumsum(records[:, 1] - records[:, 0]) // BLOCK_BYTES
+        budget = min(BLOCK_BYTES, self.resources.memory // (8 * self.resources.threads))
+        needs = _WORKING_COPIES * (records[:, 1] - records[:, 0] + 8 * self.width)
+        block = np.cumsum(needs) // max(1, budget)
         bounds = [*np.flatnonzero(np.diff(block, prepend=-1)), len(records)]
         results = self.resources.map(
             lambda run: work(self.cells(records[run[0] : run[1]]), run[0]), pairwise(bounds)
@@ -115,17 +122,26 @@ class TextSource(Source):
 
         leftovers, seen, stored = Leftovers(), [], 0
         gathered: list[Floats] = []
-        enough = min(_GATHERED_ROWS, _GATHERED_BYTES // (16 * width))
+        enough = np.clip(_GATHERED_BYTES // (8 * width), SHIFT_SAMPLE, _GATHERED_ROWS)
         for values, words, text in self.body.scan(parse, self.body.records):
             leftovers.text.append(words)
             seen.append(text)
             gathered.append(values)
             rows = sum(map(len, gathered))
             if rows >= enough or stored + rows == self.rows:
-                store.put((np.concatenate(gathered) if gathered[1:] else values).T, 0, stored)
+                self._store(gathered, store, stored)
                 gathered, stored = [], stored + rows
         self._remember(watched, seen)
         return leftovers
+
+    def _store(self, runs: list[Floats], store: Store, row: int) -> None:
+        """In tiles that fit the processor's cache, where turning rows into columns is cheap."""
+        step = max(1, _TILE_CELLS // sum(map(len, runs)))
+
+        def put(start: int) -> None:
+            store.put(np.concatenate([run[:, start : start + step] for run in runs]).T, start, row)
+
+        list(self.body.resources.map(put, range(0, self.body.width, step)))
 
     def columns(self, positions: list[int]) -> list[pl.Series]:
         if unseen := sorted(set(positions) - set(self._seen)):
