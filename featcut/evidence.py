@@ -98,7 +98,9 @@ def _changes_without(study: Study, index: int, fit: Fit, names: list[str]) -> di
         for name in places.keys() & {study.table.names[variable] for variable in term}:
             places[name].append(place)
     return {
-        name: linear(inverse[:, own] @ np.linalg.solve(inverse[own][:, own], coef[own]), design.test)
+        name: linear(
+            inverse[:, own] @ np.linalg.solve(inverse[own][:, own], coef[own]), design.test
+        )
         for name, own in places.items()
     }
 

@@ -12,7 +12,9 @@ from featcut.study import Study
 def _standard(scaling: Scaling, place: int, shift: float = 0.0, scale: float = 1.0) -> Standard:
     if np.isinf(scaling.sd[place]):
         return Standard(0.0, 1.0, 0.0, 0.0)
-    mean, sd, low, high = (float(each[place]) for each in (scaling.mean, scaling.sd, *scaling.limits))
+    mean, sd, low, high = (
+        float(each[place]) for each in (scaling.mean, scaling.sd, *scaling.limits)
+    )
     return Standard(shift + scale * mean, scale * sd, low, high)
 
 

@@ -127,4 +127,6 @@ def predictions(task: Task, classes: list[str], eta: Floats) -> pl.DataFrame:
         return pl.DataFrame({"prediction": values})
     chances = logistic(np.array([-eta[0], eta[0]])) if task == "binary" else softmax(eta)
     columns = {f"probability_{label}": p for label, p in zip(classes, chances, strict=True)}
-    return pl.DataFrame({"prediction": pl.Series(classes).gather(chances.argmax(axis=0)), **columns})
+    return pl.DataFrame(
+        {"prediction": pl.Series(classes).gather(chances.argmax(axis=0)), **columns}
+    )

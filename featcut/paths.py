@@ -68,7 +68,9 @@ class Trials:
 
         coefs, etas = zip(*self.study.each_set(one, label), strict=True)
         eta = np.hstack([etas[index] for index in self.folds])
-        seen = [j.deviance(eta[:, rows]) for j, rows in zip(self._judges, self._judging, strict=True)]
+        seen = [
+            j.deviance(eta[:, rows]) for j, rows in zip(self._judges, self._judging, strict=True)
+        ]
         path.coefs.append(list(coefs))
         path.deviances.append(np.r_[seen, [seen[0]] * (len(coefs) - len(seen))])
         path.scores.append(self._judges[0].score(eta))
@@ -105,7 +107,9 @@ class Trials:
             if np.count_nonzero(last) > _LASSO_TERMS:
                 return None
             lasso = tops[index] * shares[step] * _free(design)
-            return minimise(x, outcome, last, lasso, prior(len(x), outcome), _tolerance(design, last))
+            return minimise(
+                x, outcome, last, lasso, prior(len(x), outcome), _tolerance(design, last)
+            )
 
         path = self._walk(_LASSO_STEPS, "lasso", fit)
         return path, tops[0] * shares[: len(path.coefs)] / self.study.outcomes[0].rows

@@ -50,7 +50,9 @@ def estimate(study: Study, fits: list[Fit], honest: bool) -> dict[str, Any]:
         method = f"holdout of {len(rows):,} rows that no stage saw"
     else:
         reach *= 1 + _instability(study, fits) / 2
-        kind = "forward-only" if study.settings.order_by else "grouped" * bool(study.settings.groups)
+        kind = (
+            "forward-only" if study.settings.order_by else "grouped" * bool(study.settings.groups)
+        )
         method = f"{len(study.split.folds)}-fold {kind} cross-validation of all stages"
     least, most = study.outcome.bounds
     # A flawless score has no spread, yet the next row may be missed: the rule of three.

@@ -23,7 +23,9 @@ def connect(address: str) -> Iterator[Any]:
     try:
         from distributed import Client
     except ImportError as error:
-        raise UsageError("--scheduler needs Dask: install featcut with its [dask] extra.") from error
+        raise UsageError(
+            "--scheduler needs Dask: install featcut with its [dask] extra."
+        ) from error
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)

@@ -48,14 +48,18 @@ def merge(study: Study, incoming: Selection) -> Verdict:
     offered = incoming.of_set(0)
     size = dict(zip(fit.terms, np.linalg.norm(fit.coef, axis=1), strict=True))
     score = np.array([size.get(term, np.nan) for term in singles(offered)])
-    scores = scores_table(study, offered, variables_of(fit.terms), "nothing beats chance", score=score)
+    scores = scores_table(
+        study, offered, variables_of(fit.terms), "nothing beats chance", score=score
+    )
     tables = {
         "scores.parquet": scores.fill_nan(None),
         "groups.csv": pl.DataFrame(rows, schema=_GROUPS, orient="row"),
     }
     facts = {
         "groups": len(made),
-        "left_apart": [study.names(group.members) for group in results[0][1] if group.members not in made],
+        "left_apart": [
+            study.names(group.members) for group in results[0][1] if group.members not in made
+        ],
         "terms": len(fit.terms) - 1 - sum(len(members) - 1 for members in made),
     }
     entered = len(study.inputs(offered))

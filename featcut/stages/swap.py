@@ -131,7 +131,9 @@ def _product_columns(study: Study, incoming: Selection, fits: list[Fit]) -> list
         return [universe] * len(fits)
     return [
         np.r_[kept[: width // 4], universe[study.best_first(universe, effects, width * 3 // 4)]]
-        for kept, effects in zip(incoming.kept, spread_effects(study, fits, universe).T, strict=True)
+        for kept, effects in zip(
+            incoming.kept, spread_effects(study, fits, universe).T, strict=True
+        )
     ]
 
 

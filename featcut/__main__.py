@@ -1,0 +1,3 @@
+from featcut.cli import main
+
+main()

@@ -1,0 +1,20 @@
+"""The command line. Nothing numeric is imported until a command runs."""
+
+import gc
+import os
+import signal
+import sys
+
+from featcut.cli.commands import app
+
+
+def main() -> None:
+    gc.disable()  # the work makes few cycles, and many small objects that it would walk over
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        app(prog_name="featcut")
+    except SystemExit as ending:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        # Every file is closed by now, and freeing gigabytes piece by piece only takes time.
+        os._exit(int(ending.code or 0))

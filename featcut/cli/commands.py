@@ -1,0 +1,226 @@
+"""The commands. Each imports what it needs when it runs, so that `--help` is instant."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from featcut import __version__
+from featcut.cli.options import (
+    DEFAULT_OUT,
+    Config,
+    Data,
+    Features,
+    Out,
+    Quiet,
+    Results,
+    gather,
+    with_settings,
+)
+from featcut.cli.streams import NO_SIGNAL, emit, reported, say
+from featcut.errors import DataError, UsageError
+from featcut.settings import ROLES, STAGES, Settings, names_in
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+_EVERY_SETTING = names_in("study", "file", *STAGES, "running")
+_READING = [*names_in("file"), "threads", "memory"]
+_STAGE_HELP = {
+    "variance": "Drop constant, empty and duplicated columns, and report the deviations.",
+    "screen": "Keep the columns that predict best on their own.",
+    "swap": "Exchange features for ones that predict better in company.",
+    "lasso": "Walk the LASSO path, and keep the fewest features that hold the score.",
+    "merge": "Merge near-alike features, and save the final model.",
+}
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        emit(f"featcut {__version__}\n".encode())
+        raise typer.Exit
+
+
+@app.callback(epilog="Example: featcut run wide.parquet --target y --out cut")
+def featcut(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Find the few named columns of a very wide table that predict an outcome."""
+
+
+def _select(
+    stages: tuple[str, ...], data: Path, features: str | None, config: Path | None, **flags: Any
+) -> None:
+    with reported():
+        given = gather(flags, config)
+        out, quiet = Path(given.pop("out", DEFAULT_OUT)), given.pop("quiet", False)
+        from featcut.cli.display import display
+        from featcut.job import Job
+
+        # The whole list comes before the folder's lock, which the stage before may still need.
+        incoming = sys.stdin.buffer.read() if features == "-" else None
+        if features not in (None, "-"):
+            incoming = Path(str(features)).read_bytes()
+        with display(quiet) as shown:
+            listed = Job(data, out, given, shown.progress, shown.announce).run(stages, incoming)
+        emit(listed)
+    if not listed:
+        raise typer.Exit(NO_SIGNAL)
+
+
+@app.command(epilog="Example: featcut run wide.parquet --target y --out cut")
+@with_settings(_EVERY_SETTING)
+def run(
+    data: Data, out: Out = None, config: Config = None, quiet: Quiet = False, **flags: Any
+) -> None:
+    """Run all five stages, and print the features, best first."""
+    _select(STAGES, data, None, config, out=out, quiet=quiet, **flags)
+
+
+def _add_stage(stage: str) -> None:
+    piped = " --features -" if stage != STAGES[0] else ""
+    example = f"Example: featcut {stage} wide.parquet --target y --out cut{piped}"
+
+    @app.command(stage, help=_STAGE_HELP[stage], epilog=example)
+    @with_settings(_EVERY_SETTING, stage)
+    def command(
+        data: Data,
+        features: Features = None,
+        out: Out = None,
+        config: Config = None,
+        quiet: Quiet = False,
+        **flags: Any,
+    ) -> None:
+        _select((stage,), data, features, config, out=out, quiet=quiet, **flags)
+
+
+for _stage in STAGES:
+    _add_stage(_stage)
+
+
+def _apply(
+    folder: Path,
+    data: Path,
+    output: Path | None,
+    transform: bool,
+    config: Path | None,
+    **flags: Any,
+) -> None:
+    with reported():
+        given = gather(flags, config)
+        quiet = given.pop("quiet", False)
+        if output is not None and output.exists() and output.samefile(data):
+            raise UsageError(f"-o {output} would overwrite the data. Choose another name.")
+        from featcut.apply import apply_model
+        from featcut.files import as_text_cells, replacing, write_table
+
+        table, notes = apply_model(folder, data, Settings(**given), transform)
+        parquet = output is not None and output.suffix.lower() == ".parquet"
+        table = table if parquet or transform else as_text_cells(table)
+        if output is None:
+            emit(table.write_csv().encode())
+        else:
+            with replacing(output) as partial:
+                write_table(table, partial, parquet)
+        for note in [] if quiet else notes:
+            say(f"note: {note}")
+
+
+@app.command(epilog="Example: featcut predict cut new.csv -o predictions.csv")
+@with_settings(_READING)
+def predict(
+    folder: Results,
+    data: Data,
+    output: Annotated[
+        Path | None,
+        typer.Option("-o", "--output", metavar="FILE", help="Default: standard output."),
+    ] = None,
+    config: Config = None,
+    quiet: Quiet = False,
+    **flags: Any,
+) -> None:
+    """Apply a finished run to new rows."""
+    _apply(folder, data, output, False, config, quiet=quiet, **flags)
+
+
+@app.command(epilog="Example: featcut transform cut wide.parquet -o narrow.parquet")
+@with_settings(_READING)
+def transform(
+    folder: Results,
+    data: Data,
+    output: Annotated[
+        Path, typer.Option("-o", "--output", metavar="FILE", help=".csv or .parquet")
+    ],
+    config: Config = None,
+    quiet: Quiet = False,
+    **flags: Any,
+) -> None:
+    """Write the reduced table: the model's terms, with the ID and the outcome."""
+    if output.suffix.lower() not in (".csv", ".parquet"):
+        raise typer.BadParameter("The file must end in .csv or .parquet.", param_hint="-o")
+    _apply(folder, data, output, True, config, quiet=quiet, **flags)
+
+
+@app.command(epilog="Example: featcut inspect counts.tsv --labels samples.csv --target status")
+@with_settings([*ROLES, "task", "exclude", "always", *_READING])
+def inspect(
+    data: Data,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    config: Config = None,
+    **flags: Any,
+) -> None:
+    """Show how the file is read. Nothing is fitted, and nothing is written."""
+    with reported():
+        settings = Settings(**gather(flags, config))
+        from featcut.cli.display import display
+        from featcut.inspection import inspect_file
+        from featcut.report.text import reading_lines
+
+        with display(quiet=False) as shown:
+            facts = inspect_file(data, settings, shown.progress)
+        as_text = "\n".join(reading_lines(facts))
+        emit(
+            f"{json.dumps(facts, indent=1, ensure_ascii=False) if as_json else as_text}\n".encode()
+        )
+
+
+@app.command(epilog="Example: featcut explain cut gene_0042")
+def explain(
+    folder: Results, name: Annotated[str, typer.Argument(metavar="NAME", help="An input column.")]
+) -> None:
+    """Say where a column was cut and why, or why it stayed."""
+    with reported():
+        from featcut.report.explain import explain_column
+
+        emit(explain_column(folder, name).encode())
+
+
+@app.command(epilog="Example: featcut report cut")
+def report(folder: Results) -> None:
+    """Rebuild report.html from the saved results."""
+    with reported():
+        from featcut.files import replacing
+        from featcut.report.page import render_report
+        from featcut.results.layout import REPORT
+
+        page = render_report([folder])
+        with replacing(folder / REPORT) as partial:
+            partial.write_bytes(page.encode())
+
+
+@app.command(epilog="Example: featcut clean cut")
+def clean(folder: Results) -> None:
+    """Delete the folder's private copy of the data and its stage records. The results stay."""
+    with reported():
+        from featcut.results.folder import Folder
+
+        if not Folder(folder).private.is_dir():
+            raise DataError(f"{folder} holds no copy of any data. Check the path.")
+        Folder(folder).clean()

@@ -1,0 +1,60 @@
+"""Progress and summaries on standard error: tables on a terminal, a plain line a stage off it."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from featcut.cli.streams import say
+from featcut.report.text import score_line, stage_line, table_line
+
+if TYPE_CHECKING:
+    from featcut.results.records import Record
+
+
+class Display:
+    """Shows nothing."""
+
+    def progress(self, work: str, share: float) -> None:
+        pass
+
+    def announce(self, record: "Record", reused: bool) -> None:
+        pass
+
+
+class PlainDisplay(Display):
+    def line(self, text: str, style: str = "") -> None:
+        say(text)
+
+    def details(self, place: Path, summary: dict[str, Any]) -> None:
+        pass
+
+    def announce(self, record: "Record", reused: bool) -> None:
+        summary = record.summary
+        *before, stage = summary["stages"]
+        if not before or before[-1]["task"] != stage["task"]:
+            self.line(f"table: {table_line(summary)}")
+        for note in [] if before else summary["notes"]:
+            self.line(f"note: {note}", "yellow")
+        self.line(stage_line(stage) + (" [reused]" if reused else ""), "bold")
+        for note in stage["notes"]:
+            if not any(note in earlier["notes"] for earlier in before):
+                self.line(f"note: {note}", "yellow")
+        self.details(record.place, summary)
+        if summary["finished"]:
+            self.line(score_line(summary), "bold green" if stage["kept"] else "bold")
+
+
+@contextmanager
+def display(quiet: bool) -> Iterator[Display]:
+    if quiet or not sys.stderr.isatty():
+        yield Display() if quiet else PlainDisplay()
+        return
+    from featcut.cli.terminal import TerminalDisplay
+
+    shown = TerminalDisplay()
+    try:
+        yield shown
+    finally:
+        shown.bar.stop()

@@ -1,0 +1,128 @@
+"""Turns the settings into command-line options, and the options and a config file back."""
+
+import inspect
+import os
+import tomllib
+import types
+from collections.abc import Callable
+from dataclasses import Field, fields
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args, get_origin
+
+import typer
+
+from featcut.errors import DataError, UsageError
+from featcut.settings import STAGES, Settings, flag
+
+_SETTINGS = {setting.name: setting for setting in fields(Settings)}
+_PANELS = {"file": "Reading", "study": "Outcome and study design", "running": "Running"}
+DEFAULT_OUT = "featcut-out"
+
+Data = Annotated[Path, typer.Argument(metavar="DATA", help="The table.", show_default=False)]
+Results = Annotated[Path, typer.Argument(metavar="DIR", help="The folder of a finished run.")]
+Out = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="The results folder.", show_default=DEFAULT_OUT)
+]
+Features = Annotated[
+    str | None, typer.Option(metavar="FILE|-", help="The incoming list; default: all columns.")
+]
+Config = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Settings in TOML; flags win.", rich_help_panel="Running"),
+]
+Quiet = Annotated[
+    bool, typer.Option("-q", "--quiet", help="Say nothing but errors.", rich_help_panel="Running")
+]
+
+
+def _value_type(setting: Field[Any]) -> Any:
+    if setting.metadata["choices"]:
+        return Literal[setting.metadata["choices"]]
+    if get_origin(setting.type) is tuple:
+        return list[str]
+    return get_args(setting.type)[0] if isinstance(setting.type, types.UnionType) else setting.type
+
+
+def _option(setting: Field[Any], stage: str | None) -> inspect.Parameter:
+    group, names = setting.metadata["group"], [flag(setting.name)]
+    if setting.name == f"{stage}_keep":
+        names.insert(0, "--keep")
+    option = typer.Option(
+        *names,
+        help=setting.metadata["help"],
+        metavar=setting.metadata["value"] or None,
+        show_default=str(setting.default) if setting.default else False,
+        rich_help_panel=_PANELS.get(group, "Selection"),
+        # Any stage takes the others' flags, so that one set of flags serves a whole pipe.
+        hidden=stage is not None and group in STAGES and group != stage,
+    )
+    annotation: Any = Annotated[_value_type(setting) | None, option]
+    kind = inspect.Parameter.KEYWORD_ONLY
+    return inspect.Parameter(setting.name, kind, default=None, annotation=annotation)
+
+
+def with_settings(names: list[str], stage: str | None = None) -> Callable[[Any], Any]:
+    """Gives a command that takes `**flags` an option for each named setting."""
+
+    def decorate(command: Any) -> Any:
+        own = list(inspect.signature(command).parameters.values())[:-1]
+        parameters = own + [_option(_SETTINGS[name], stage) for name in names]
+        command.__signature__ = inspect.Signature(parameters)
+        command.__annotations__ = {each.name: each.annotation for each in parameters}
+        return command
+
+    return decorate
+
+
+def gather(flags: dict[str, Any], config: Path | None) -> dict[str, Any]:
+    """What the user set, by flag or else in the config file, among the keys of `flags`."""
+    given = {name: value for name, value in _read_config(config).items() if name in flags}
+    given |= {
+        name: value for name, value in flags.items() if value is not None and value is not False
+    }
+    for name in given.keys() & {"exclude", "always"}:
+        given[name] = tuple(dict.fromkeys(n for word in given[name] for n in _expand(word)))
+    # The libraries read these when they are imported. featcut's own threads share out the BLAS work.
+    os.environ.update(OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1", VECLIB_MAXIMUM_THREADS="1")
+    if (threads := given.get("threads", 0)) > 0:
+        limits = ("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "ARROW_IO_THREADS", "RAYON_NUM_THREADS")
+        os.environ.update(dict.fromkeys(limits, str(threads)))
+    return given
+
+
+def _expand(word: str) -> list[str]:
+    if not word.startswith("@"):
+        return [word]
+    try:
+        return [line for line in Path(word[1:]).read_text("utf-8-sig").split("\n") if line.strip()]
+    except UnicodeDecodeError as error:
+        raise DataError(f"{word[1:]} is not UTF-8 text. Save it as UTF-8.") from error
+
+
+def _read_config(config: Path | None) -> dict[str, Any]:
+    if config is None:
+        return {}
+    try:
+        content = tomllib.loads(config.read_text("utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise UsageError(f"{config} is not valid TOML in UTF-8: {error}.") from error
+    return {k.replace("-", "_"): _checked(config, k, value) for k, value in content.items()}
+
+
+def _checked(config: Path, key: str, value: Any) -> Any:
+    kinds = {name: _value_type(each) for name, each in _SETTINGS.items()}
+    kinds |= {"out": str, "quiet": bool}
+    if (kind := kinds.get(key.replace("-", "_"))) is None:
+        near = "".join(f" Did you mean '{name}'?" for name in get_close_matches(key, kinds, 1))
+        raise UsageError(f"{config}: unknown key '{key}'. Keys are the names of flags.{near}")
+    if kind == list[str]:
+        value, kind = [value] if isinstance(value, str) else value, list
+    elif get_origin(kind) is Literal:
+        kind = str
+    elif type(value) is int and kind in (float, str):
+        value = kind(value)
+    if type(value) is not kind or (kind is list and not all(isinstance(v, str) for v in value)):
+        wanted = {str: "text", list: "a list of names", bool: "true or false"}.get(kind, "a number")
+        raise UsageError(f"{config}: '{key}' must be {wanted}, not {value!r}.")
+    return value

@@ -1,0 +1,77 @@
+"""The display on a terminal: a progress bar, deciles for each stage, the funnel and the features."""
+
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+from rich.table import Table
+from rich.text import Text
+
+from featcut.cli.display import PlainDisplay
+from featcut.report.text import funnel_line
+
+_SCORES = {
+    "variance": ("sd", "deviation"),
+    "screen": ("score", "score alone"),
+    "swap": ("score", "gain"),
+    "lasso": ("score", "entry penalty"),
+    "merge": ("score", "effect"),
+}
+_SHOWN_FEATURES = 30
+
+
+def _number(value: float | None, form: str = ".3g") -> str:
+    return "" if value is None else format(value, form)
+
+
+class TerminalDisplay(PlainDisplay):
+    def __init__(self) -> None:
+        self._console = Console(stderr=True, highlight=False)
+        columns = TextColumn("{task.description}"), BarColumn(), TaskProgressColumn()
+        self.bar = Progress(*columns, console=self._console, transient=True, redirect_stdout=False)
+        self._task = self.bar.add_task("", total=1)
+
+    def progress(self, work: str, share: float) -> None:
+        self.bar.update(self._task, description=work, completed=share)
+        self.bar.start()  # only now, since piped stages share the terminal and wait their turn
+
+    def line(self, text: str, style: str = "") -> None:
+        self._console.print(Text(text, style))
+
+    def details(self, place: Path, summary: dict[str, Any]) -> None:
+        stage = summary["stages"][-1]["name"]
+        column, title = _SCORES[stage]
+        scores = pl.read_parquet(place / f"{stage}.scores.parquet", columns=[column], glob=False)
+        if scores[column].count():
+            self._console.print(_deciles(scores[column], title, self._console.width))
+        if summary["finished"]:
+            self.line(f"\n{funnel_line(summary)}", "bold")
+            if summary["features"]:
+                self._console.print(_features(place / "features.csv", summary["features"]))
+
+
+def _deciles(scores: pl.Series, title: str, width: int) -> Table:
+    table = Table(box=None, header_style="dim", padding=(0, 0, 0, 1))
+    values = [_number(scores.quantile(decile / 10, "linear"), ".2g") for decile in range(11)]
+    fits = sum(max(len(value), 4) + 1 for value in values) + len(title) + 2 <= width
+    for decile in range(11):
+        table.add_column(f"{decile * 10}%", justify="right", overflow="fold")
+    table.add_row(*values, *([Text(title, "dim")] if fits else []))
+    return table
+
+
+def _features(file: Path, names: list[str]) -> Table:
+    numbers = dict.fromkeys(("standardized", "loss_without", "fold_frequency"), pl.Float64)
+    rows = pl.read_csv(file.read_bytes(), columns=list(numbers), schema_overrides=numbers)
+    table = Table(box=box.SIMPLE_HEAD)
+    table.add_column("feature", overflow="fold")
+    for title in ("effect per SD", "score lost without", "folds chose it"):
+        table.add_column(title, justify="right")
+    for name, (effect, loss, share) in zip(names[:_SHOWN_FEATURES], rows.iter_rows(), strict=False):
+        table.add_row(Text(name), _number(effect), _number(loss, ".3f"), _number(share, ".0%"))
+    if len(names) > _SHOWN_FEATURES:
+        table.add_row(Text(f"and {len(names) - _SHOWN_FEATURES:,} more in features.csv", "dim"))
+    return table

@@ -1,0 +1,1 @@
+"""Saved results in, text and HTML out. Nothing here fits anything."""

@@ -1,0 +1,5 @@
+from pathlib import Path
+
+
+def render_report(places: list[Path]) -> str:
+    return ""

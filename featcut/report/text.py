@@ -1,0 +1,90 @@
+"""A summary in plain sentences."""
+
+from typing import Any
+
+_SHOWN_ASIDE = 20
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def table_line(facts: dict[str, Any]) -> str:
+    parts = [f"{counted(facts['rows'], 'row')} x {counted(facts['columns'], 'column')}"]
+    if facts["task"]:
+        parts.append(f"task {facts['task']}")
+    if facts["rows_dropped"]:
+        parts.append(f"{counted(facts['rows_dropped'], 'row')} without an outcome dropped")
+    if facts["set_aside"]:
+        parts.append(f"{counted(len(facts['set_aside']), 'column')} set aside")
+    return ", ".join(parts)
+
+
+def reading_lines(facts: dict[str, Any]) -> list[str]:
+    aside = [f"{name} ({reason})" for name, reason in facts["set_aside"].items()]
+    if len(aside) > _SHOWN_ASIDE:
+        aside[_SHOWN_ASIDE:] = [f"and {len(aside) - _SHOWN_ASIDE:,} more; --json lists them all"]
+    entries = {
+        "format": [facts["format"]],
+        "orientation": ["features in " + ("rows" if facts["features_in_rows"] else "columns")],
+        "rows": [f"{facts['rows']:,} usable, {facts['rows_dropped']:,} without an outcome"],
+        "columns": [f"{facts['columns']:,} candidates, {facts['categorical']:,} categorical"],
+        "missing cells": [f"{facts['missing_cells']:,}"],
+        "task": [facts["task"] or "none without --target"],
+        "classes": [f"{label}: {count:,}" for label, count in facts["classes"].items()],
+        "set aside": aside,
+        "notes": facts["notes"],
+    }
+    return [
+        f"{'' if place else title:15}{value}"
+        for title, values in entries.items()
+        for place, value in enumerate(values)
+    ]
+
+
+def stage_detail(stage: dict[str, Any]) -> str:
+    """What a stage found, beside its counts."""
+    match stage["name"]:
+        case "variance":
+            parts = [f"{count:,} {reason}" for reason, count in stage["dropped"].items()]
+            if (jump := stage["jump"]) is not None:
+                advice = f"--variance-keep {jump['kept']} cuts there"
+                parts.append(
+                    f"largest jump in deviation {jump['from']:.3g} to {jump['to']:.3g}: "
+                    + (advice if jump["clear"] else "no clear place to cut")
+                )
+            return "; ".join(parts)
+        case "screen":
+            return f"{stage['above_noise']:,} above the noise level of {stage['noise_level']:.3g}"
+        case "swap" if stage["strategy"] == "random":
+            return f"{counted(stage['accepted'], 'exchange')} accepted"
+        case "swap":
+            return f"{stage['beat_chance']:,} beat chance, {stage['rescued']:,} by rescreening"
+        case "lasso":
+            return f"penalty {stage['penalty']:.3g}" if stage["signal"] else "nothing beats chance"
+    return (
+        f"{counted(stage['groups'], 'group')} merged; {counted(stage['terms'], 'model term')} "
+        f"from {counted(stage['kept'], 'input column')}"
+    )
+
+
+def stage_line(stage: dict[str, Any]) -> str:
+    counts, detail = f"{stage['name']}: {stage['in']:,} -> {stage['kept']:,}", stage_detail(stage)
+    return f"{counts} ({detail})" if detail else counts
+
+
+def funnel_line(summary: dict[str, Any]) -> str:
+    counts = [summary["stages"][0]["in"], *(stage["kept"] for stage in summary["stages"])]
+    return " -> ".join(f"{count:,}" for count in counts)
+
+
+def score_line(summary: dict[str, Any]) -> str:
+    score = summary["score"]
+    if not summary["stages"][-1]["kept"]:
+        return "No signal: nothing predicts the outcome better than chance."
+    if score["value"] is None:
+        return f"Score: {score['method']}."
+    return (
+        f"{score['metric']} on new rows: {score['value']:.3f} (95% interval {score['low']:.3f} "
+        f"to {score['high']:.3f}; {score['method']})"
+    )

@@ -1,0 +1,1 @@
+"""The results folder: what is published in it, and what is kept so that work is not redone."""
