@@ -6,6 +6,7 @@ so a column with a huge offset or an extreme unit loses nothing that matters. Mi
 
 import os
 import shutil
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,8 +22,12 @@ CELL_BYTES = 4
 # Cells stay within this factor of 1, so that sums of their squares fit float32.
 _RANGE = 2.0**20
 SHIFT_SAMPLE = 8
+# Rows become columns a tile at a time, so that the work stays in the processor's cache.
+_TILE_COLUMNS, _TILE_CELLS = 2_048, 1 << 23
 # Beside the cells: the libraries and working blocks; names, scores and file metadata per column.
 _BASE_BYTES, _COLUMN_BYTES = 600_000_000, 4_000
+
+Spread = Callable[[Callable[[int], None], Iterable[int]], Iterable[None]]
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,7 @@ class Store:
         self.rows = rows
         self.file = file
         self.cells: Floats = np.empty((0, rows), np.float32)
+        self._room = self.cells
         self.shift: Floats = np.empty(0)  # NaN until the column has had a value
         self.scale: Floats = np.empty(0)  # 0 until the column has varied
         self.missing: Indices = np.empty(0, np.int64)  # infinite cells included
@@ -63,45 +69,74 @@ class Store:
         if self.file is not None:
             _reserve(self.file, columns * self.rows * CELL_BYTES)
             self.cells = map_cells(self.file, self.rows, columns, "r+")
-        elif self.columns:
-            self.cells.resize((columns, self.rows), refcheck=False)
         else:
-            self.cells = np.empty((columns, self.rows), np.float32)
+            # Pages that are never touched cost nothing, and spare a copy when columns are added.
+            if columns > len(self._room):
+                self._room = np.empty((columns + columns // 8 + 16, self.rows), np.float32)
+                self._room[: self.columns] = self.cells
+            self.cells = self._room[:columns]
         added = np.zeros(max(0, columns - self.columns), np.int64)
         self.shift = np.append(self.shift[:columns], added + np.nan)
         self.scale = np.append(self.scale[:columns], added)
         self.missing = np.append(self.missing[:columns], added)
         self.infinite = np.append(self.infinite[:columns], added)
 
-    def put(self, block: NDArray[Any], column: int = 0, row: int = 0) -> None:
-        """Encode `block`, shaped (columns, rows), with its first cell at `column` and `row`.
+    def put(self, block: NDArray[Any], column: int = 0) -> None:
+        """Encode whole columns, shaped (columns, rows). Threads may put different ones at once."""
+        span = slice(column, column + len(block))
+        cells = np.empty(block.shape, np.float32) if self.file else self.cells[span]
+        self._encode(block, span, cells, cells[:, :0])
+        if self.file:
+            self._write(cells, column * self.rows)
 
-        A column's rows must come in order; at row 0 it starts afresh, best with at least
-        `SHIFT_SAMPLE` rows. Threads may put different columns at once.
+    def put_rows(self, runs: list[NDArray[Any]], row: int, spread: Spread = map) -> None:
+        """Encode the next rows of all columns, given as runs shaped (rows, columns).
+
+        Rows must come in order, at first best `SHIFT_SAMPLE` or more, and the columns can be
+        used once the last has come. `spread` may hand the tiles of columns to threads.
         """
+        stop = row + sum(map(len, runs))
+        step = max(1, min(_TILE_COLUMNS, _TILE_CELLS // self.rows))
+
+        def put_tile(column: int) -> None:
+            span = slice(column, column + step)
+            block, tile = np.concatenate([run[:, span] for run in runs]).T, self.cells[span]
+            if not self.file:
+                self._encode(block, span, tile[:, row:stop], tile[:, :row])
+                return
+            # Until it is complete, a tile lies in the file by rows. Otherwise every call would
+            # touch every page, and the whole file would go to the disk again and again.
+            by_rows, cells = tile.reshape(self.rows, -1), np.empty_like(block, np.float32, "F")
+            self._encode(block, span, cells, by_rows[:row].T)
+            self._write(cells.T, column * self.rows + row * len(tile))
+            if stop == self.rows:
+                self._write(by_rows.T.copy(), column * self.rows)
+
+        list(spread(put_tile, range(0, self.columns, step)))
+
+    def _write(self, cells: Floats, start: int) -> None:
+        """One write is far cheaper than the page faults of writing through the map."""
+        assert self.file is not None
+        with self.file.open("r+b") as stream:
+            stream.seek(start * CELL_BYTES)
+            stream.write(cells.data)
+
+    def _encode(self, block: NDArray[Any], span: slice, cells: Floats, earlier: Floats) -> None:
+        """Fill `cells`. Columns without `earlier` cells start afresh."""
         if not block.size:
             return
-        span = slice(column, column + len(block))
-        if row == 0:
+        if not earlier.size:
             self.shift[span], self.scale[span] = np.nan, 0
             self.missing[span] = self.infinite[span] = 0
         block = block.astype(np.promote_types(block.dtype, np.float32), copy=False)
         block, low, high = self._finite_range(block, span)
         shift = self._settle_shift(block, low, span)
-        scale = self._settle_scale(np.fmax(high / 2 - shift / 2, shift / 2 - low / 2), span, row)
-
-        # Whole columns go to a file by one write, which is far cheaper than page faults.
-        file = self.file if block.shape[1] == self.rows else None
-        cells = self.cells[span, row : row + block.shape[1]]
-        cells = np.empty(block.shape, np.float32) if file else cells
+        reach = np.fmax(high / 2 - shift / 2, shift / 2 - low / 2)
+        scale = self._settle_scale(reach, span, earlier)
         odd = np.flatnonzero(scale != 1)
         with np.errstate(over="ignore"):  # only in odd columns, which are redone
             np.subtract(block, shift.astype(block.dtype)[:, None], out=cells, casting="same_kind")
         cells[odd] = block[odd] / scale[odd, None] - (shift / scale)[odd, None]
-        if file:
-            with file.open("r+b") as stream:
-                stream.seek(column * self.rows * CELL_BYTES)
-                stream.write(cells.data)
 
     def _finite_range(self, block: Floats, span: slice) -> tuple[Floats, Floats, Floats]:
         """The block with infinite cells made missing, and each column's least and greatest."""
@@ -127,14 +162,14 @@ class Store:
             shift[unset] = np.where(np.isnan(chosen), low[unset], chosen)
         return shift
 
-    def _settle_scale(self, reach: Floats, span: slice, row: int) -> Floats:
+    def _settle_scale(self, reach: Floats, span: slice, earlier: Floats) -> Floats:
         """Scales that hold cells within `reach` of the shift; earlier rows follow a change."""
         scale = self.scale[span]
         outgrown = np.flatnonzero(reach / _RANGE > scale)
         needed = reach[outgrown]
         ordinary = (needed > 1 / _RANGE) & (needed <= _RANGE)
         fresh = np.where(ordinary, 1.0, np.exp2(np.floor(np.log2(needed))))
-        self.cells[span][outgrown, :row] *= (scale[outgrown] / fresh)[:, None]
+        earlier[outgrown] *= (scale[outgrown] / fresh)[:, None]
         scale[outgrown] = fresh
         return np.where(scale > 0, scale, 1.0)
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from featcut.arrays import Floats, Mask
+from featcut.errors import DataError
 from featcut.matrix.store import SHIFT_SAMPLE, Store
 from featcut.readers.annotations import split_header
 from featcut.readers.source import Leftovers, Source, text_cells
@@ -72,7 +73,7 @@ class ArrowSource(Source):
                 values[chosen] = _numbers(part.cast(floats, safe=False))
                 found.booleans += positions[chosen].tolist() if kind == "boolean" else []
             elif kind == "text":
-                text = pl.concat([_series(column).cast(pl.String) for column in part.columns])
+                text = pl.concat(_series(c, self.title).cast(pl.String) for c in part.columns)
                 numbers, words, text = sort_cells(text, self.decimal, lambda _: self.title)
                 values[chosen] = numbers.reshape(len(chosen), -1)
                 columns = positions[chosen][words // self.rows]
@@ -82,7 +83,8 @@ class ArrowSource(Source):
         return values, found
 
     def columns(self, positions: list[int]) -> list[pl.Series]:
-        return [_series(column) for column in self.read(positions).columns] if positions else []
+        columns = self.read(positions).columns if positions else []
+        return [_series(column, self.title) for column in columns]
 
     def turned(self) -> Source:
         return TurnedArrow(self)
@@ -124,7 +126,7 @@ class TurnedArrow(Source):
         blocks = (self.samples[start : start + step] for start in starts)
         decoded, leftovers = self.file.resources.map(self.file.decode, blocks), Leftovers()
         for start, (values, found) in zip(starts, decoded, strict=True):
-            store.put(values.T, 0, start)
+            store.put_rows([values], start, self.file.resources.map)
             for words in found.text:
                 rows = np.searchsorted(self.samples, words["column"].to_numpy())
                 leftovers.text.append(text_cells(words["row"].to_numpy(), rows, words["text"]))
@@ -150,8 +152,12 @@ def _numbers(table: pa.Table) -> NDArray[Any]:
     return np.concatenate(blocks, axis=1) if blocks[1:] else blocks[0]
 
 
-def _series(column: pa.ChunkedArray) -> pl.Series:
-    series = pl.Series(column)
+def _series(column: pa.ChunkedArray, title: str) -> pl.Series:
+    try:
+        column.validate(full=True)
+        series = pl.Series(column)
+    except (pa.ArrowException, pl.exceptions.PolarsError) as error:
+        raise DataError(f"{title} has a damaged column ({error}). Write it again.") from error
     return series.cast(pl.String) if series.dtype in (pl.Categorical, pl.Enum) else series
 
 

@@ -43,6 +43,7 @@ class _Part:
             self.reader.open(
                 pa.BufferReader(content),
                 pre_buffer=False,
+                page_checksum_verification=True,
                 thrift_string_size_limit=_THRIFT_LIMIT,
                 thrift_container_size_limit=_THRIFT_LIMIT,
             )

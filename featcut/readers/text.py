@@ -26,7 +26,6 @@ BLOCK_BYTES = 1 << 26  # a thread's working memory: some copies of its text and 
 _WORKING_COPIES = 4
 # Rows are gathered before they are stored, so that each column gets more than a few cells.
 _GATHERED_ROWS, _GATHERED_BYTES = 128, 1 << 27
-_TILE_CELLS = 1 << 18
 _SAMPLED_CELLS = 100_000
 
 
@@ -45,7 +44,7 @@ class Body:
         # In a single column, an empty line is a missing value.
         found = file.records(first.start, first.line, keep_empty=self.width == 1)
         records = np.fromiter(chain.from_iterable(found), np.int64).reshape(-1, 3)
-        if gaps := np.count_nonzero(records[1:, 0] != records[:-1, 1]):
+        if gaps := int((records[1:, 0] != records[:-1, 1]).sum()):
             self.notes.append(f"Skipped empty rows in {counted(gaps, 'place')} of {file.title}.")
         marks = np.frombuffer(file.content, np.uint8)[records[:, 0]]
         remarks = [
@@ -129,19 +128,10 @@ class TextSource(Source):
             gathered.append(values)
             rows = sum(map(len, gathered))
             if rows >= enough or stored + rows == self.rows:
-                self._store(gathered, store, stored)
+                store.put_rows(gathered, stored, self.body.resources.map)
                 gathered, stored = [], stored + rows
         self._remember(watched, seen)
         return leftovers
-
-    def _store(self, runs: list[Floats], store: Store, row: int) -> None:
-        """In tiles that fit the processor's cache, where turning rows into columns is cheap."""
-        step = max(1, _TILE_CELLS // sum(map(len, runs)))
-
-        def put(start: int) -> None:
-            store.put(np.concatenate([run[:, start : start + step] for run in runs]).T, start, row)
-
-        list(self.body.resources.map(put, range(0, self.body.width, step)))
 
     def columns(self, positions: list[int]) -> list[pl.Series]:
         if unseen := sorted(set(positions) - set(self._seen)):

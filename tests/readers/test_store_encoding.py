@@ -13,7 +13,7 @@ NOISE = np.random.default_rng(0).normal(size=200)
 def stored(block, rows_at_once=200, placement=None):
     store = (placement or Placement()).create(block.shape[1], len(block))
     for row in range(0, block.shape[1], rows_at_once):
-        store.put(block[:, row : row + rows_at_once], 0, row)
+        store.put_rows([block.T[row : row + rows_at_once]], row)
     return store
 
 
@@ -55,6 +55,7 @@ def test_infinite_cells_are_missing_and_counted():
 @pytest.mark.parametrize("rows_at_once", [30, 200])
 def test_a_file_holds_what_memory_holds(tmp_path, rows_at_once):
     block = NOISE * np.array([[1], [1e-15], [1e50]])
+    block[0, 150] = 1e15
     on_disk = stored(block, rows_at_once, Placement(0, tmp_path / "cells"))
     in_memory = stored(block, rows_at_once)
     for store in (on_disk, in_memory):
