@@ -1,0 +1,142 @@
+"""Where a column left and why, or why it stayed."""
+
+from pathlib import Path
+
+import polars as pl
+
+from featcut.errors import DataError
+from featcut.report.saved import STAND_IN_CORRELATION, Row, Saved, refusing_damage
+from featcut.settings import ROLES, flag
+
+_ROLES = {
+    "target": "the outcome",
+    "event": "the survival status",
+    "groups": "the groups of related rows",
+    "order_by": "the order of the rows",
+    "weights": "the row weights",
+}
+
+
+def explain_column(folder: Path, name: str) -> str:
+    with refusing_damage(folder):
+        saved = Saved([folder])
+        paragraphs = _never_a_candidate(saved, name) or _candidate(saved, name)
+    return "\n\n".join("\n".join(lines) for lines in paragraphs if lines) + "\n"
+
+
+def _never_a_candidate(saved: Saved, name: str) -> list[list[str]]:
+    for role in ROLES:
+        if saved.settings[role] == name:
+            return [[f"'{name}' holds {_ROLES[role]} ({flag(role)}), so it was never a candidate."]]
+    aside = saved.summary["set_aside"] | dict.fromkeys(saved.settings["exclude"], "by --exclude")
+    if name in aside:
+        return [[f"'{name}' was set aside ({aside[name]}), so it was never a candidate."]]
+    return []
+
+
+def _candidate(saved: Saved, name: str) -> list[list[str]]:
+    rows = {stage: saved.score_row(stage, name) for stage in saved.stages}
+    features = saved.features if saved.summary["finished"] else []
+    stands_in = [
+        f"It is a {'stand-in' if abs(r) >= STAND_IN_CORRELATION else 'weak stand-in'} for the "
+        f"selected '{feature['feature']}' (correlation {r:.2f})."
+        for feature in features
+        for other, r in feature["stand_ins"]
+        if other == name
+    ]
+    if not any(rows.values()):
+        if not stands_in:
+            raise _unknown(saved, name)
+        return [[f"'{name}' was not among the columns that {next(iter(rows))} scored."], stands_in]
+    steps, left = _steps(saved, rows)
+    own = [feature for feature in features if feature["feature"] == name]
+    evidence = _evidence(saved, own[0]) if own else []
+    return [[f"'{name}' {_verdict(saved, name, left)}."], steps, evidence, stands_in]
+
+
+def _unknown(saved: Saved, name: str) -> DataError:
+    from featcut.readers.names import suggestion  # loads every reader, so only when needed
+
+    roles = filter(None, (saved.settings[role] for role in ROLES))
+    others = pl.Series([*saved.summary["set_aside"], *roles], dtype=pl.String)
+    hint = suggestion(name, pl.concat([saved.scored_names, others]))
+    if len(saved.scored_names) >= saved.summary["columns"]:
+        return DataError(f"The table has no column '{name}'. {hint}")
+    first = next(iter(saved.stages))
+    return DataError(
+        f"'{name}' is not among the columns that {first}, this run's first stage, scored. {hint}"
+    )
+
+
+def _verdict(saved: Saved, name: str, left: str | None) -> str:
+    if left:
+        return f"left at {left}"
+    if name in saved.settings["always"]:
+        return "is in every list and model, because --always names it"
+    if not saved.summary["finished"]:
+        return f"is still in after {list(saved.stages)[-1]}, the last stage that has run"
+    features = saved.summary["features"]
+    return f"was selected: feature {features.index(name) + 1:,} of {len(features):,}"
+
+
+def _steps(saved: Saved, rows: dict[str, Row | None]) -> tuple[list[str], str | None]:
+    """A line per stage that met the column, and the stage and reason if it left for good."""
+    lines: list[str] = []
+    left = None
+    for stage, row in rows.items():
+        if row is None:
+            if lines and not left:
+                left = f"{stage}: too weak on its own to be tried"
+                lines.append(f"  {stage:10}cut       not scored")
+            continue
+        if row["rank"] is None:
+            lines.append(f"  {stage:10}kept      by --always, without a score")
+            continue
+        details = [f"rank {row['rank']:,} of {row['ranked']:,}", *_scores(saved, stage, row)]
+        if row["kept"] and left:
+            details.append("brought back by rescreening against the model's residual")
+        if row["kept"]:
+            left = None
+        else:
+            details.append(row["reason"])
+            left = left or f"{stage}: {row['reason']}"
+        lines.append(f"  {stage:10}{'kept' if row['kept'] else 'cut':10}{'; '.join(details)}")
+    return lines, left
+
+
+def _scores(saved: Saved, stage: str, row: Row) -> list[str]:
+    if stage == "variance":
+        return [f"standard deviation {row['sd']:.3g}"]
+    if (score := row["score"]) is None:
+        return []
+    match stage:
+        case "screen":
+            noise = saved.stages[stage]["noise_level"]
+            side = "above" if score > noise else "below"
+            return [f"score {score:.3g}, {side} the noise level of {noise:.3g}"]
+        case "swap":
+            return [f"gain {score:,.1f}" + (", which beats chance" if row["beats_chance"] else "")]
+        case "lasso":
+            return [f"enters the path at penalty {score:.3g}" if score else "never enters the path"]
+    return [f"weight in the model {score:.3g}"]
+
+
+def _evidence(saved: Saved, feature: Row) -> list[str]:
+    name, metric = feature["feature"], saved.summary["score"]["metric"]
+    coefficient = f"{feature['standardized']:.3g} per standard deviation"
+    if feature["coefficient"] is not None:
+        coefficient = f"{feature['coefficient']:.3g} per unit, {coefficient}"
+    if feature["coefficient_of"] != name:
+        coefficient += f" (its largest: {feature['coefficient_of']})"
+    facts = {"coefficient": coefficient}
+    if feature["loss_without"] is not None:
+        facts["loss without it"] = f"{feature['loss_without']:.3g} of held-out {metric}"
+    facts["fold frequency"] = f"chosen in {feature['fold_frequency']:.0%} of the folds"
+    if feature["stability"] is not None:
+        facts["stability"] = f"chosen in {feature['stability']:.0%} of the half samples"
+    if feature["stand_ins"]:
+        facts["stand-ins"] = "; ".join(f"{other} ({r:.2f})" for other, r in feature["stand_ins"])
+    for loadings in (group["loadings"] for group in saved.groups if name in group["loadings"]):
+        others = ", ".join(other for other in loadings if other != name)
+        facts["merged group"] = f"with {others}; its loading is {loadings[name]:.2f}"
+    return [f"  {title:20}{fact}" for title, fact in facts.items()]
