@@ -13,6 +13,7 @@ from featcut.settings import Settings
 _ANNOTATION = (
     r"(?i)^(row |average )?(chr|chrom|chromosome|start|end|stop|pos|position|strand|width|cm"
     r"|(gene|transcript|effective)?[ _.]?length"
+    r"|total|sum|mean|average|median|sd|stdev|p[ _.-]?val(ue)?|padj|fdr|log2?(fc|foldchange)"
     r"|(entrez|gene|probe|tax|feature)[ _.]?(gene)?[ _.]?id"
     r"|id|entrez|m/?z|rt|retention[ _.]time|mass|gc|description|(gene[ _.]?)?(symbol|name))$"
 )

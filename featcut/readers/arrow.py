@@ -106,7 +106,8 @@ class TurnedArrow(Source):
 
     def _first_rows(self, order: list[int]) -> tuple[Floats, Mask]:
         """Only the columns at both ends are looked at; those between are taken for samples."""
-        rows, ends = min(self.file.rows, 1_000), sorted({*order[:16], *order[-16:]})
+        rows = min(self.file.rows, 1_000, max(8, BLOCK_CELLS // len(order)))
+        ends = sorted({*order[:16], *order[-16:]})
         values, is_word = np.zeros((rows, len(order))), np.zeros((rows, len(order)), bool)
         for position in ends:
             numbers, found = self.file.decode([position])

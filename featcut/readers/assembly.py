@@ -13,17 +13,17 @@ from featcut.matrix.store import Placement, Store
 from featcut.readers.exact import as_role, as_text
 from featcut.readers.identifiers import numeric_identifiers
 from featcut.readers.indicators import store_indicators
-from featcut.readers.kinds import UNITS, no_text, sort_columns
+from featcut.readers.kinds import REMEDIES, no_text, sort_columns
 from featcut.readers.names import counted, quoted, some, suggestion
 from featcut.readers.source import Leftovers, Source, text_cells
 from featcut.readers.spelling import sort_cells
 from featcut.readers.study import Study, open_study, other_way, turn_for_labels
+from featcut.readers.summary_rows import refuse_summary_row
 from featcut.resources import Resources
 from featcut.settings import ROLES, Settings, flag
 from featcut.table import Table
 
 _BOOLEAN_LEVELS = ["false", "true"]
-_TOTALLED_COLUMNS = 50
 
 
 def read_table(path: Path, settings: Settings, placement: Placement, resources: Resources) -> Table:
@@ -56,8 +56,8 @@ def _assemble(study: Study, settings: Settings, placement: Placement) -> Table:
     candidates = study.id_candidates(settings.id, [*in_roles, *settings.always])
     store = placement.create(source.rows, len(source.names))
     leftovers = source.fill(store, list(source.positions([*in_roles, *candidates]).values()))
-    _refuse_totals(source, store)
     ids, columns = study.fetch([*in_roles, *covariates], candidates, settings.id)
+    refuse_summary_row(source, store, ids)
 
     notes = [*source.notes, *study.notes]
     if source.sample_ids is not None and (repeated := source.sample_ids.is_duplicated()).any():
@@ -115,24 +115,6 @@ def _check_names(study: Study, settings: Settings) -> None:
             advice = "A row has that name: if features are in rows, pass --features-in-rows."
         where = source.title + (f" or {study.labels.source.title}" if study.labels else "")
         raise DataError(f"{flag(named[name])}: no column {quoted(name)} in {where}. {advice}")
-
-
-def _refuse_totals(source: Source, store: Store) -> None:
-    """A last row that sums the others would be a sample far from all real ones."""
-    if store.rows < 5 or source.format not in ("text", "xlsx"):
-        return
-    varying = np.flatnonzero(store.scale > 0)[:_TOTALLED_COLUMNS]
-    values = store.values(varying)
-    above, last = np.nan_to_num(values[:, :-1]), values[:, -1]
-    telling = (np.count_nonzero(above, axis=1) > 3) & (np.nan_to_num(last) != 0)
-    with np.errstate(over="ignore", invalid="ignore"):
-        totals = telling & (np.abs(above.sum(axis=1) - last) <= 1e-4 * np.abs(last))
-    if totals.sum() >= 2 and 3 * totals.sum() >= 2 * telling.sum():
-        side = "column" if source.features_in_rows else "row"
-        raise DataError(
-            f"The last {side} of {source.title} holds the totals of the others, and is no sample. "
-            f"Delete that {side}."
-        )
 
 
 def _append_covariates(
@@ -206,6 +188,7 @@ def _notes(table: Table, stray: pl.DataFrame, numeric: Mask) -> list[str]:
         )
     if infinite := int(table.store.infinite[numeric].sum()):
         notes.append(f"Read {counted(infinite, 'infinite cell')} as missing.")
-    if units := [name for name, reason in table.set_aside.items() if reason == UNITS]:
-        notes.append(f"To use {some(units)}, remove the unit from the cells.")
+    for cause, remedy in REMEDIES.items():
+        if names := [name for name, reason in table.set_aside.items() if reason == cause]:
+            notes.append(f"To use {some(names)}, {remedy}.")
     return notes

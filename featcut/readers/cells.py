@@ -39,8 +39,8 @@ class Cells:
             is_end[:-1] &= self.bytes[1:] > _SPACE
             starts = np.append(0, record_ends[:-1] + 1)
             if len(indented := starts[self.bytes[starts] == _SPACE]):
-                gaps = np.flatnonzero(is_end)
-                is_end[gaps[np.searchsorted(gaps, indented).clip(max=len(gaps) - 1)]] = False
+                filled = np.flatnonzero(self.bytes != _SPACE)
+                is_end[filled[np.searchsorted(filled, indented)] - 1] = False
         is_end[record_ends] = True
         ends = np.flatnonzero(is_end)
         opened = np.searchsorted(self.opens, record_ends)

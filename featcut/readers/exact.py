@@ -4,7 +4,13 @@ import polars as pl
 
 from featcut.errors import DataError
 from featcut.readers.names import counted, quoted, some
-from featcut.readers.spelling import WITH_UNIT, is_placeholder, present_text, read_numbers
+from featcut.readers.spelling import (
+    OTHER_MARK,
+    WITH_UNIT,
+    is_placeholder,
+    present_text,
+    read_numbers,
+)
 from featcut.settings import Decimal
 
 _FEW_CLASSES = 10
@@ -49,7 +55,7 @@ def as_role(column: pl.Series, role: str, decimal: Decimal | None, notes: list[s
         return whole
     numbers, stray = as_numbers(column, decimal)
     if not _mostly_numbers(numbers, stray, role):
-        _refuse_units(text)
+        _refuse_unread_numbers(text, stray)
         return text
     if lost := text.count() - numbers.count():
         examples = f" ({some(stray.unique(maintain_order=True))})" if len(stray) else ""
@@ -69,15 +75,15 @@ def _mostly_numbers(numbers: pl.Series, stray: pl.Series, role: str) -> bool:
     return not (role == "target" and classes and recurs)
 
 
-def _refuse_units(text: pl.Series) -> None:
-    with_unit = text.filter(text.str.contains(WITH_UNIT))
-    if 2 * len(with_unit) > text.count() and with_unit.n_unique() > min(
-        _FEW_CLASSES, len(text) / 2
-    ):
-        raise DataError(
-            f"Column {quoted(text.name)} holds numbers with a unit, such as "
-            f"{quoted(with_unit[0])}. Remove the unit from the cells."
-        )
+def _refuse_unread_numbers(text: pl.Series, stray: pl.Series) -> None:
+    """Such an outcome would otherwise pass for many classes."""
+    for pattern, fault in ((WITH_UNIT, "a unit"), (OTHER_MARK, "another decimal mark")):
+        found = stray.filter(stray.str.contains(pattern))
+        if 2 * len(found) > len(stray) and found.n_unique() > min(_FEW_CLASSES, len(text) / 2):
+            raise DataError(
+                f"Column {quoted(text.name)} holds numbers with {fault}, such as "
+                f"{quoted(found[0])}. Write them like the file's other numbers."
+            )
 
 
 def _finite(numbers: pl.Series) -> pl.Series:

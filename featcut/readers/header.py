@@ -22,6 +22,7 @@ _HEAD_RECORDS, _HEAD_BYTES, _LEAST_RECORDS = 200, 1 << 18, 4
 _SAMPLED_COLUMNS = 200
 _PREAMBLE = re.compile(rb"(?:%b)?(?:\"?sep=(.)\"?\r?\n)?" % codecs.BOM_UTF8)
 _NUMBER = r"^[-+]?[\d.,]*\d([eE][-+]?\d+)?$"
+_UNIT = r"^[^<>#].{0,19}$"
 COMMENT_MARKS = b"#!`"
 
 
@@ -74,6 +75,9 @@ class Head:
         splits, into_numbers, even = self.fit()
         return into_numbers or (splits and even > 1 and self.file.separator != b" ")
 
+    def has(self, record: int, wanted: Collection[str] | None) -> bool:
+        return bool(wanted and self.cells.record(record).is_in(list(wanted)).any())
+
     def sample(self, records: Indices) -> pl.Series:
         """Cells from across these records, which have the full width, a record after a record."""
         columns = np.linspace(0, self.width - 1, min(self.width, _SAMPLED_COLUMNS)).astype(int)
@@ -107,8 +111,15 @@ def read_head(title: str, content: Content, separator: bytes | None = None) -> H
 def find_header(head: Head, decimal: Decimal | None, wanted: Collection[str] | None) -> Header:
     """`wanted` names tell two rows of headings apart; None takes the second row for data."""
     first = next((n for n in range(len(head.records) - 1) if _may_be_header(head, n)), 0)
+    if (
+        first
+        and head.has(first - 1, wanted)
+        and head.cells.record(first).str.contains(_NUMBER).all()
+    ):
+        first -= 1  # a header much narrower than its rows, which is reported later
     names, top, body = head.cells.record(first), head.records[first], first + 1
-    if commented := _commented_header(head, first):
+    commented = None if head.has(first, wanted) else _commented_header(head, first)
+    if commented:
         (names, top), body = commented, first
     elif wanted is not None and _has_second_heading(head, first, wanted):
         below = head.cells.record(body)
@@ -125,8 +136,13 @@ def find_header(head: Head, decimal: Decimal | None, wanted: Collection[str] | N
                 "or a row name and a number. Pass --decimal comma or --decimal point."
             )
         return find_header(read_head(head.file.title, head.file.content, b";"), decimal, wanted)
-    names = _fitted(names, head, rows)
+    spelled, names = names, _fitted(names, head, rows)
     notes = []
+    if len(names) > len(spelled) and names[-1] != "":
+        notes.append(
+            f"The header of {head.file.title} is one cell short, so its first column was taken "
+            "for row names."
+        )
     if skipped := body - (not commented) + sum(c.line < top.line for c in head.comments):
         notes.append(
             f"The names are on line {top.line} of {head.file.title}; "
@@ -189,10 +205,14 @@ def _has_second_heading(head: Head, first: int, wanted: Collection[str]) -> bool
     numbers = is_number.fill_null(False).to_numpy().reshape(len(rows), -1)
     if numbers[0].any():
         return False
-    named = [head.cells.record(n).is_in(list(wanted)).any() for n in (first, first + 1)]
-    numeric = numbers[1:].mean(axis=0) > 0.5
-    words = text[: len(numeric)].is_not_null().to_numpy()[numeric].sum()
-    return named == [False, True] or bool(words >= 2 and 2 * words > numeric.sum())
+    if head.has(first + 1, wanted) and not head.has(first, wanted):
+        return True
+    cells = text.to_numpy().reshape(numbers.shape)
+    numeric, top = numbers[1:].mean(axis=0) > 0.5, text[: numbers.shape[1]]
+    # A sample without a single number shares a class with others, or has remarks for values.
+    recurs = (cells[1:] == cells[0]).any(axis=0) & top.is_not_null().to_numpy()
+    units = top.str.contains(_UNIT).fill_null(False).to_numpy()[numeric].sum()
+    return bool(units >= 2 and 2 * units > numeric.sum() and not recurs.any())
 
 
 def _heading_merit(names: pl.Series, wanted: Collection[str]) -> tuple[int, int]:

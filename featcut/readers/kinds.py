@@ -13,10 +13,11 @@ from featcut.readers.exact import as_text
 from featcut.readers.identifiers import named_like_ids
 from featcut.readers.names import quoted
 from featcut.readers.source import text_cells
-from featcut.readers.spelling import WITH_UNIT, folded, is_placeholder, present_text
+from featcut.readers.spelling import OTHER_MARK, WITH_UNIT, folded, is_placeholder, present_text
 
 MAX_LEVELS, _MOST_FORCED = 100, 1_000
-UNITS = "numbers with a unit"
+UNITS, MIXED_MARKS = "numbers with a unit", "numbers with another decimal mark than the rest"
+REMEDIES = {UNITS: "remove the unit from the cells", MIXED_MARKS: "use one decimal mark throughout"}
 _FEW_LEVELS = 5  # these may be a category even if few rows share a level
 _SENTENCE_LETTERS = 20
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\p{L}*\.?"
@@ -85,11 +86,13 @@ def _summarise(words: pl.DataFrame) -> pl.DataFrame:
         level=folded(text),
         real=~is_placeholder(text),
         date=text.str.contains(_DATE),
+        other_mark=text.str.contains(OTHER_MARK),
         unit=text.str.contains(WITH_UNIT),
         message=(text.str.len_chars() > _SENTENCE_LETTERS) | text.str.starts_with("#"),
     )
     shares = {
-        name: (cells * pl.col(name)).sum() / cells.sum() for name in ("date", "unit", "message")
+        name: (cells * pl.col(name)).sum() / cells.sum()
+        for name in ("date", "other_mark", "unit", "message")
     }
     return (
         spellings.group_by("column")
@@ -127,6 +130,8 @@ def _reason(rows: int) -> pl.Expr:
     return (
         pl.when(pl.col("date") > 0.5)
         .then(pl.lit("date"))
+        .when(pl.col("other_mark") > 0.9)
+        .then(pl.lit(MIXED_MARKS))
         .when(pl.col("id_name") & (all_differ | (levels > _FEW_LEVELS)))
         .then(pl.lit("ID"))
         .when(~many)

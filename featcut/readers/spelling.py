@@ -16,6 +16,7 @@ _PLACEHOLDERS = ["none", "-", "--", "–", "—", "missing", "nd", "n.d."]
 _TYPOGRAPHY = dict(
     zip("０１２３４５６７８９．，－−–’\u00a0\u202f\u2009", "0123456789.,---'   ", strict=True)
 )
+OTHER_MARK = r"^[-+−]?\d+[.,]\d+$"  # of a cell that did not read as a number
 WITH_UNIT = r"^[-+−]?\d[\d.,]* ?[\p{L}°][\p{L}°/²³]{0,7}$"
 
 Place = Callable[[int], str]  # describes where a cell of a series is

@@ -92,6 +92,9 @@ FAULTS = {
     "UTF-16": (CLEAN.encode("utf-16"), "--encoding"),
     "unclear comma": ("y;a\n1;1,234\n2;7\n", "line 2: '1,234' may mean.*--decimal"),
     "totals": ("y,a\n1,5\n2,3\n4,1\n1,1\n8,10\n", "last row.*totals"),
+    "means": (CLEAN + "Mean,1.5,417.25,1.67\n", "last row.*means"),
+    "decimal commas without quotes": ("y,a,b\n1,5,2,5,3,5\n2,5,3,5,4,5\n", "line 2 has 6 cells"),
+    "outcome with another mark": ("y;a;b\n1,5;0.5;0.25\n2,5;1.5;0.75\n", "another decimal mark"),
     "outcome with a unit": ("y,a\n1 kg,5\n2 kg,3\n4 kg,1\n", "unit, such as '1 kg'"),
     "outcome twice": ("y,y,a\n1,2,3\n", "several columns named 'y'"),
     "mistyped outcome": ("Y,a\n1,2\n", "--target: no column 'y'.*Did you mean 'Y'"),
@@ -152,6 +155,17 @@ def test_names_are_kept_made_distinct_and_put_on_one_line(tmp_path):
 def test_semicolons_inside_the_cells_of_a_comma_file(tmp_path):
     table = read(save(tmp_path, "taxon,y,a\nk;p;c;o,1,2\nk;q;d;r,3,4\nk;q;d;s,5,7\n"), target="y")
     assert features(table) == {"a": [2, 4, 7]}
+
+
+@pytest.mark.parametrize("cell", ["<LOD", "None", "failed to converge on this molecule"])
+def test_a_first_sample_without_numbers_is_no_row_of_units(tmp_path, cell):
+    table = read(save(tmp_path, f"y,a,b\nill,{cell},{cell}\nwell,1,2\nill,3,1\n"), target="y")
+    assert features(table) == {"a": [None, 1, 3], "b": [None, 2, 1]}
+
+
+def test_a_column_with_another_decimal_mark_is_no_category(tmp_path):
+    table = read(save(tmp_path, "a;b;c\n1,5;0.5;0.25\n2,5;1.5;0.75\n"))
+    assert list(table.set_aside) == ["a"] and noted(table, "one decimal mark")
 
 
 def test_a_named_pipe(tmp_path):
