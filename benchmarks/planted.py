@@ -82,4 +82,4 @@ class Planted:
 
     def frame(self, rows, sample=0):
         x, outcome = self.draw(rows, sample)
-        return pl.DataFrame(outcome).hstack(pl.from_numpy(x.T, self.names))
+        return pl.DataFrame(outcome).hstack(pl.from_numpy(x.T, self.names, orient="row"))

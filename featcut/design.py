@@ -8,20 +8,12 @@ import numpy as np
 from featcut.arrays import Floats, Indices
 from featcut.matrix.kernels import zero_missing
 from featcut.solvers.newton import baseline, linear
-from featcut.study import Study, Term
+from featcut.study import Study
+from featcut.terms import Term, multiply, singles, squash_for, variables_of
 
 # New values count up to this many training ranges outside that range, so that one wild cell
 # cannot decide a prediction.
 _REACH = 0.5
-
-
-def singles(variables: Iterable[int]) -> list[Term]:
-    return [(int(variable),) for variable in variables]
-
-
-def variables_of(terms: Iterable[Term]) -> Indices:
-    """Each once, in order of first use."""
-    return np.fromiter(dict.fromkeys(v for term in terms for v in term), np.intp)
 
 
 class Scaling:
@@ -91,7 +83,7 @@ class Design:
         return Scaling(self._cells(variables, self.rows.train, out), gappy)
 
     def _multiply(self, factors: Floats) -> Floats:
-        products = [factors[slots].prod(axis=0) for slots in self._products]
+        products = [multiply(factors[slots], squash_for(len(slots))) for slots in self._products]
         return np.array(products, np.float32).reshape(len(products), factors.shape[1])
 
     @cached_property

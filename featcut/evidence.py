@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from featcut.arrays import Floats
-from featcut.design import Design, variables_of
+from featcut.design import Design
 from featcut.model import predictions
 from featcut.scoring import held_out
 from featcut.selection import Fit, Selection, Verdict
@@ -15,6 +15,7 @@ from featcut.solvers.prune import row_weights
 from featcut.solvers.subset import weighted
 from featcut.stand_ins import stand_ins
 from featcut.study import Study
+from featcut.terms import variables_of
 
 _FEATURES = {
     "feature": pl.String,

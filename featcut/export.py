@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from featcut.design import Design, Scaling, singles, variables_of
+from featcut.design import Design, Scaling
 from featcut.model import Input, Model, ModelTerm, Standard
 from featcut.selection import Fit, Verdict
 from featcut.stages.merge import group_name
 from featcut.study import Study
+from featcut.terms import singles, squash_for, variables_of
 
 
 def _standard(scaling: Scaling, place: int, shift: float = 0.0, scale: float = 1.0) -> Standard:
@@ -66,6 +67,10 @@ def _terms(study: Study, design: Design, fit: Fit, variables: list[int]) -> list
         place = design.place[term] - first_product
         standard = _standard(design.product_scaling, place) if len(term) > 1 else None
         inputs = [slot[variable] for variable in term]
-        kind = "product" if standard else "column"
-        terms.append(ModelTerm(study.label(term), kind, inputs, own.tolist(), standard))
+        name, squash = study.label(term), squash_for(len(term))
+        terms.append(
+            ModelTerm(
+                name, "product" if standard else "column", inputs, own.tolist(), standard, squash
+            )
+        )
     return terms

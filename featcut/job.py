@@ -11,7 +11,6 @@ from featcut.handover import Handover, hand_over
 from featcut.matrix.view import Matrix
 from featcut.pipeline import STAGE_FUNCTIONS, everything
 from featcut.readers import read_table
-from featcut.report.page import render_report
 from featcut.resources import Progress, Resources
 from featcut.results.folder import Folder
 from featcut.results.keys import digest, file_key
@@ -99,6 +98,8 @@ class _Chain:
         write_stage(draft, study, verdict, summary)
         earlier = [*self._last.earlier, self._last.key] if self._last else []
         if summary["finished"]:
+            from featcut.report.page import render_report  # earlier stages need not load it
+
             others = [record.place for key in earlier if (record := self._records.get(key))]
             (draft / REPORT).write_bytes(render_report([draft, *others]).encode())
         return self._records.save(

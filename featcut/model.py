@@ -13,6 +13,7 @@ from featcut.errors import DataError
 from featcut.outcomes.classes import logistic, softmax
 from featcut.outcomes.numeric import MAX_LOG
 from featcut.settings import Task
+from featcut.terms import multiply
 
 FORMAT_VERSION = 1
 
@@ -45,6 +46,7 @@ class ModelTerm:
     inputs: list[int]
     coefficients: list[float]  # per output
     standard: Standard | None = None  # of a product
+    squash: float | None = None  # of a product's factors
     loadings: list[float] | None = None  # of a component
     explained_variance: float | None = None
 
@@ -52,7 +54,7 @@ class ModelTerm:
         own = inputs[self.inputs]
         if self.loadings is not None:
             return np.array(self.loadings) @ own
-        return own[0] if self.standard is None else self.standard.apply(own.prod(axis=0))
+        return own[0] if self.standard is None else self.standard.apply(multiply(own, self.squash))
 
 
 @dataclass(frozen=True)

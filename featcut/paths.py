@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from featcut.arrays import Floats
+from featcut.arrays import Floats, Indices, Mask
 from featcut.design import Design
 from featcut.solvers.newton import linear, minimise, prior, refit
 from featcut.solvers.ridge import ridge_fit
-from featcut.study import Study, Term
+from featcut.study import Study
+from featcut.terms import Term
 
 _LASSO_STEP, _LASSO_STEPS, _LASSO_TERMS = 0.7, 28, 500
 _RIDGE_STEP, _RIDGE_STEPS = 0.3, 15
@@ -127,20 +128,29 @@ class Trials:
 
         return self._walk(len(lasso.coefs), "refit", fit)
 
-    def ridge(self) -> Path:
+    def ridge(self, within: list[Indices] | None = None) -> Path:
+        """On all terms, or per row set on those made of the variables `within`."""
+
         def fit(step: int, index: int, design: Design, last: Floats) -> Floats:
             _, curvature = design.outcome.derivatives(linear(design.baseline, design.x))
             strength = _RIDGE_STEP**step * curvature.sum(axis=1).mean() * len(design.x)
             ridge = np.where(_free(design), strength, prior(len(design.x), design.outcome))
-            return ridge_fit(design.x, design.outcome, last, ridge, _tolerance(design, last) / 10)
+            used: Indices | slice = slice(None)
+            if within is not None:
+                used = design.positions(filter(set(within[index]).issuperset, design.terms))
+            coef, tolerance = last.copy(), _tolerance(design, last) / 10
+            coef[used] = ridge_fit(
+                design.x[used], design.outcome, last[used], ridge[used], tolerance
+            )
+            return coef
 
         return self._walk(_RIDGE_STEPS, "ridge", fit)
 
 
-def _free(design: Design) -> Floats:
+def _free(design: Design) -> Mask:
     return np.arange(len(design.x)) >= design.fixed
 
 
 def _tolerance(design: Design, coef: Floats) -> float:
     """A change of the loss that no choice could notice."""
-    return 0.05 * design.outcome.dispersion(linear(coef, design.x)) * design.outcome.rows**0.5 / 10
+    return 0.005 * design.outcome.rows**0.5 * design.outcome.dispersion(linear(coef, design.x))

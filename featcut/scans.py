@@ -3,11 +3,12 @@
 import numpy as np
 
 from featcut.arrays import Floats, Indices
-from featcut.design import Design, singles
+from featcut.design import Design
 from featcut.matrix.kernels import Gain, Gains, Products, SecondMoments
 from featcut.selection import Fit
 from featcut.solvers.newton import linear
 from featcut.study import Study
+from featcut.terms import singles
 
 # A rescreen discounts what a column shares with this many of a model's leading features.
 _LEADING = 16

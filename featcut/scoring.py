@@ -8,16 +8,17 @@ import polars as pl
 from scipy.special import stdtrit
 
 from featcut.arrays import Floats, Indices
-from featcut.design import Design, variables_of
+from featcut.design import Design
 from featcut.selection import Fit, Selection, Verdict
 from featcut.solvers.newton import linear
 from featcut.study import Study
+from featcut.terms import variables_of
 
 _JACKKNIFE_BLOCKS = 25
+_MOST_DOUBT, _DOUBT_BELOW = 1.5, 0.7  # set by simulation: benchmarks/accuracy.py
 _FOREIGN = (
     "No score is claimed: the incoming list has no record in this folder, so it may have been "
-    "chosen on these very rows. Each feature had to beat the best of all the table's columns by "
-    "chance."
+    "chosen on these very rows. The bar for chance counted all the table's columns."
 )
 
 
@@ -45,11 +46,14 @@ def estimate(study: Study, fits: list[Fit], honest: bool) -> dict[str, Any]:
     value = study.outcome.take(rows).score(eta)
     if np.isnan(value):
         return score | {"method": "none: the outcome does not vary in the rows held out"}
-    reach = _half_width(study, rows, eta)
+    below = above = _half_width(study, rows, eta)
     if study.settings.holdout:
         method = f"holdout of {len(rows):,} rows that no stage saw"
     else:
-        reach *= 1 + _instability(study, fits) / 2
+        # The folds score their own models. The final one differs from them, more often for the
+        # better, and can do so by as much as its fit to its own rows exceeds theirs.
+        doubt = min(_optimism(study, fits[0], value), _MOST_DOUBT * above)
+        below, above = np.hypot(below, _DOUBT_BELOW * doubt), np.hypot(above, doubt)
         kind = (
             "forward-only" if study.settings.order_by else "grouped" * bool(study.settings.groups)
         )
@@ -57,7 +61,7 @@ def estimate(study: Study, fits: list[Fit], honest: bool) -> dict[str, Any]:
     least, most = study.outcome.bounds
     # A flawless score has no spread, yet the next row may be missed: the rule of three.
     floor = most - 3 / len(rows) if np.isfinite(least) else most
-    low, high = max(least, min(value - reach, floor)), min(most, value + reach)
+    low, high = max(least, min(value - below, floor)), min(most, value + above)
     return score | {"value": value, "low": low, "high": high, "method": " ".join(method.split())}
 
 
@@ -74,14 +78,10 @@ def _half_width(study: Study, rows: Indices, eta: Floats) -> float:
     return float(stdtrit(len(scores) - 1, 0.975) * np.sqrt((len(scores) - 1) * scores.var()))
 
 
-def _instability(study: Study, fits: list[Fit]) -> float:
-    """From 0 if the folds chose the final model's terms to 1 if they chose others.
-
-    The folds score their own models, and the final one can differ from them for better or worse.
-    """
-    final = set(fits[0].terms)
-    folds = [set(fit.terms) for fit in fits[1 : 1 + len(study.split.folds)]]
-    return float(np.mean([len(final ^ own) / max(len(final | own) - 1, 1) for own in folds]))
+def _optimism(study: Study, fit: Fit, value: float) -> float:
+    """How far the final model's score on its own rows lies above the folds' `value`."""
+    design = Design(study, 0, fit.terms)
+    return max(0.0, design.outcome.score(linear(fit.on(design), design.x)) - value)
 
 
 def by_importance(study: Study, index: int, fit: Fit) -> Indices:

@@ -8,7 +8,8 @@ import polars as pl
 
 from featcut.arrays import Floats, Indices
 from featcut.design import Design
-from featcut.study import Study, Term
+from featcut.study import Study
+from featcut.terms import Term
 
 
 @dataclass(frozen=True)

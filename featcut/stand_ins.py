@@ -1,7 +1,5 @@
 """For a chosen feature, the other columns that say most nearly the same."""
 
-import numpy as np
-
 from featcut.arrays import Floats, Indices
 from featcut.scans import rescreen
 from featcut.study import Study

@@ -15,9 +15,9 @@ from featcut.outcomes.base import Outcome
 from featcut.outcomes.encode import Target, encode_target
 from featcut.settings import Settings
 from featcut.table import Table
+from featcut.terms import Term
 
 Result = TypeVar("Result")
-Term = tuple[int, ...]  # the variables that it multiplies; a single one for a plain feature
 
 _RANKED_BITS = 12  # of a float32's 23; below them, a scan's sums depend on the column's place
 

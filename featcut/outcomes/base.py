@@ -31,6 +31,7 @@ class Outcome(ABC):
     bounds: ClassVar[tuple[float, float]] = (0.0, 1.0)  # of the metric
     # A weak normal prior on standardised coefficients keeps a fit finite under separation.
     prior_precision: ClassVar[float] = 0.04
+    intercept_precision: ClassVar[float] = 0.0
 
     @property
     def rows(self) -> int:

@@ -57,6 +57,7 @@ class Survival(Outcome):
 
     task = "survival"
     metric = "Harrell's C"
+    intercept_precision = 0.01  # the loss ignores the intercept, which would otherwise drift
 
     @cached_property
     def _sets(self) -> _RiskSets:

@@ -64,7 +64,7 @@ def refit(x: Floats, outcome: Outcome, start: Floats, tolerance: float = 1e-2) -
 
 
 def prior(columns: int, outcome: Outcome) -> Floats:
-    return outcome.prior_precision * (np.arange(columns) > 0)
+    return np.where(np.arange(columns), outcome.prior_precision, outcome.intercept_precision)
 
 
 def baseline(x: Floats, fixed: int, outcome: Outcome) -> Floats:

@@ -53,6 +53,6 @@ def forward(
         whole = whole or missed + 1e-300
         yield Step(subset.members, subset.coef, missed / whole)
         gains = subset.addition_gains() * allowed
-        if gains.max() <= 0:
+        if gains.max() <= 0 or not goal[fixed:].any():
             return
         subset.add(int(gains.argmax()))

@@ -4,7 +4,7 @@ Moves are scored by the update kernel on the outcome's quadratic approximation. 
 accepted if, after one refit, it lowers  deviance + the sum of the members' bars.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from featcut.solvers.subset import Subset, weighted
 
 # Features that mask each other fall short one by one, so the search also tries this many at once.
 _LEAP = 4
+_ANCHORS = 64  # so many of the best columns are each tried with every other, as a pair
 _EXCHANGE_MARGIN = 1.0
 _BATCH = 8192
 
@@ -44,9 +45,16 @@ class Search:
     most: int  # free members
     max_moves: int
 
-    def run(self, members: Indices, coef: Floats) -> tuple[State, Floats]:
-        """The best state found, and each column's gain there: to a member, what it brings."""
-        best = self._shrink(self._state(members, coef, ()))
+    def run(self, members: Indices, coef: Floats, first: int | None) -> tuple[State, Floats]:
+        """The best state found, and each column's gain there: to a member, what it brings.
+
+        The search opens by trying the column `first`, if there is one.
+        """
+        best = self._state(members, coef, ())
+        if first is not None:
+            opened = self._proposed(best, np.append(members, first), [])
+            gain = best.objective - opened.objective + self.bars[first]
+            best = self._shrink(replace(opened, moves=(Move(None, first, gain),)))
         while True:
             subset, noise = self._kernel(self.x, best.members, best.coef)
             gains = subset.addition_gains()
@@ -54,6 +62,8 @@ class Search:
             moves = list(best.moves)
             for leap in (0, _LEAP):
                 made = len(moves)
+                if leap:
+                    self._add_pair(subset, noise, moves)
                 self._grow(subset, noise, moves, leap)
                 if len(moves) > made:
                     state = self._shrink(self._proposed(best, subset.members, moves))
@@ -106,6 +116,20 @@ class Search:
                 break
             moves.append(Move(int(subset.members[slots[slot]]), column, float(gains[slot, column])))
             subset.exchange(slots[slot], column)
+
+    def _add_pair(self, subset: Subset, noise: float, moves: list[Move]) -> None:
+        """Two near-identical columns can predict by their difference, and neither alone."""
+        alone = subset.addition_gains()
+        anchors = np.argsort(-alone, kind="stable")[: min(_ANCHORS, np.count_nonzero(alone))]
+        room = min(self.most + self.fixed - len(subset.members), self.max_moves - len(moves))
+        if room < 2 or not len(anchors):
+            return
+        net = subset.pair_gains(anchors) / noise - self.bars[anchors, None] - self.bars
+        anchor, partner = divmod(int(net.argmax()), len(alone))
+        for column in (int(anchors[anchor]), partner) if net.max() > 0 else ():
+            if gain := float(subset.addition_gains()[column]):
+                subset.add(column)
+                moves.append(Move(None, column, gain / noise))
 
     def _shrink(self, state: State) -> State:
         """Drop the weakest member for as long as that lowers the objective."""

@@ -60,6 +60,17 @@ class Subset:
         entering = (pull * pull).sum(axis=-1) / np.where(left > self._floor[columns], left, np.inf)
         return entering - self.removal_losses()[slots]
 
+    def pair_gains(self, anchors: Indices) -> Floats:
+        """Of adding each of the outside `anchors` together with each other column."""
+        gram = self._gram(anchors)
+        shared = gram - gram[:, self.members] @ self._explained
+        slope = shared / self._left[anchors, None]
+        pull = self._pull - slope[..., None] * self._pull[anchors, None]
+        left = self._left - slope * shared
+        left[:, self.members] = 0
+        second = (pull * pull).sum(axis=-1) / np.where(left > self._floor, left, np.inf)
+        return self.addition_gains()[anchors, None] + second
+
     def add(self, column: int) -> None:
         gram = self._gram(np.array([column]))[0]
         on_members, left = self._explained[:, column].copy(), self._left[column]

@@ -1,23 +1,25 @@
 """Squares and products for `swap`: first all pairs, then terms grown a factor at a time."""
 
-from itertools import combinations
+from itertools import combinations, combinations_with_replacement
 
 import numpy as np
 
 from featcut.arrays import Floats, Indices
 from featcut.chance import chance_bar
-from featcut.design import Design, singles, variables_of
+from featcut.design import Design
 from featcut.scans import residual_of
 from featcut.selection import Selection
 from featcut.stages.searching import Searched, search
-from featcut.study import Study, Term
+from featcut.study import Study
+from featcut.terms import Term, singles, variables_of
 
 _MAX_DEGREE = 5
 _PAIR_WORK = 6e10  # multiplications that trying all pairs may take per row set
 _ROUNDS = 8
-_NEW_TERMS, _INNER_TERMS = 60, 900  # shortlists: with a new column, and from the model's own
+_NEW_TERMS, _INNER_TERMS = 60, 300  # shortlists: with a new column, and from the model's own
 _CAUTION = 10  # products have heavy tails, so chance gains run higher than chi-square says
 _ANCHORS = 256
+_POLYNOMIAL_COLUMNS = 7  # the LASSO is offered every product of this many leading columns
 
 
 def pair_width(study: Study) -> int:
@@ -39,19 +41,16 @@ def search_products(
         return tuple(sorted(map(int, factors), key=study.rank.__getitem__))
 
     bars: dict[Term, float] = {}
-    inner: list[Term] = []
     for round_ in range(_ROUNDS):
         model, used = found.fit.terms, variables_of(found.fit.terms)
         residual = residual_of(study, index, found.fit).astype(np.float32)
-        parts = {part for t in model for size in (1, len(t) - 1, len(t)) if t and size
-                 for part in combinations(t, size)}  # fmt: skip
-        stems = sorted((p for p in parts if len(p) < _MAX_DEGREE), key=study.label)
+        parts = sorted({part for t in model for part in _parts(t)}, key=study.label)
+        stems = [part for part in parts if len(part) < _MAX_DEGREE]
         values = np.array([z[[row_of[v] for v in stem]].prod(axis=0) for stem in stems])
         values = values.reshape(len(stems), z.shape[1])
         gains = _product_gains(values / (values.std(axis=1, keepdims=True) + 1e-6), z, residual)
         own = [row_of[variable] for variable in used]
-        inner = [term(*stems[s], used[v]) for s, v in _largest(gains[:, own], _INNER_TERMS)]
-        inner = [t for t in dict.fromkeys([*parts, *inner])]
+        inner = parts + [term(*stems[s], used[v]) for s, v in _largest(gains[:, own], _INNER_TERMS)]
         gains[:, own] = 0
         grown = [term(*stems[s], variables[v]) for s, v in _largest(gains, _NEW_TERMS)]
         pairs = [] if round_ else [term(*variables[[a, b]]) for a, b in _best_pairs(z, residual)]
@@ -59,15 +58,24 @@ def search_products(
         bars = (
             dict.fromkeys(pairs, chance_bar(wide, len(incoming.universe) ** 2 // 2, _CAUTION))
             | dict.fromkeys(grown, chance_bar(wide, len(stems) * len(z), _CAUTION))
-            | dict.fromkeys(inner, chance_bar(wide, len(inner)))
+            | dict.fromkeys(inner, chance_bar(wide, len(stems) * len(used)))
             | {t: bars[t] for t in model if t in bars}
         )
         design = Design(study, index, [*model, *bars])
         found = search(study, design, incoming, found, most, bars)
         if set(found.fit.terms) == set(model):
             break
-    used = set(variables_of(found.fit.terms))
-    return found, [t for t in inner if len(t) > 1 and used.issuperset(t)]
+    products = [t for t in found.fit.terms if len(t) > 1]
+    leading = variables_of(products)[:_POLYNOMIAL_COLUMNS]
+    # A model that needed no long product is offered none: they would only add noise.
+    degrees = range(2, 1 + min(_MAX_DEGREE, 2 * max(map(len, products), default=1) - 1))
+    return found, [term(*t) for d in degrees for t in combinations_with_replacement(leading, d)]
+
+
+def _parts(term: Term) -> list[Term]:
+    """The term, its factors, and what is left of it without each."""
+    sizes = {1, len(term) - 1, len(term)} - {0, -1}
+    return [part for size in sizes for part in combinations(term, size)]
 
 
 def _product_gains(stems: Floats, z: Floats, residual: Floats) -> Floats:

@@ -11,7 +11,7 @@ import polars as pl
 
 from featcut.arrays import Floats
 from featcut.chance import folds_agree, shuffle_test
-from featcut.design import Design, singles, variables_of
+from featcut.design import Design
 from featcut.outcomes.numeric import Quantity
 from featcut.paths import Path, Trials
 from featcut.scoring import finished, out_of_fold
@@ -21,12 +21,13 @@ from featcut.stages.pruning import FAITHFUL, Pruned, prune
 from featcut.stages.searching import search
 from featcut.stages.swap import swap
 from featcut.study import Study
+from featcut.terms import singles, variables_of
 
 # In out-of-fold deviance: a rival this much worse gets 1/e of the weight; the searched model
 # stands alone if it is this near the best; and with this lead over the LASSO it needs no rivals.
 _TEMPERATURE, _NEAR, _DECISIVE = 8.0, 2.0, 40.0
 # `--prefer small` may miss this share of the fit, but no more than this share of the noise.
-_SMALL, _OF_NOISE = 0.04, 0.15
+_SMALL, _OF_NOISE = 0.03, 0.15
 
 
 def lasso(study: Study, incoming: Selection) -> Verdict:
@@ -48,6 +49,8 @@ def lasso(study: Study, incoming: Selection) -> Verdict:
     lead = rivals["lasso"].best(0)[1] - rivals["search"].best(0)[1]
     if incoming.honest and lead < _DECISIVE:
         rivals |= {"refit": trials.refits(rivals["lasso"]), "ridge": trials.ridge()}
+    if incoming.honest and products[0]:
+        rivals["polynomial"] = trials.ridge([variables_of(fit.terms) for fit in searched])
 
     def blend(index: int, design: Design) -> Floats:
         deviances = np.array([path.best(index)[1] for path in rivals.values()])

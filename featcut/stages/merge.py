@@ -8,16 +8,17 @@ from scipy.special import chdtri
 
 from featcut.arrays import Floats, Indices
 from featcut.chance import folds_agree, shuffle_test
-from featcut.design import Design, singles, variables_of
+from featcut.design import Design
 from featcut.errors import DataError
 from featcut.paths import Trials
-from featcut.scoring import finished, out_of_fold
+from featcut.scoring import by_importance, finished, out_of_fold
 from featcut.selection import Fit, Group, Selection, Verdict, scores_table
 from featcut.solvers.newton import linear
 from featcut.solvers.prune import row_weights
 from featcut.stages.lasso import without_features
 from featcut.stages.searching import search
 from featcut.study import Study
+from featcut.terms import singles, variables_of
 
 _MOST_FEATURES = 5000
 _HOLDS = 4.0  # the out-of-fold deviance that merging may cost
@@ -46,10 +47,12 @@ def merge(study: Study, incoming: Selection) -> Verdict:
         for member, loading in zip(group.members, group.loadings.tolist(), strict=True)
     ]
     offered = incoming.of_set(0)
+    ranked = variables_of(singles(np.r_[by_importance(study, 0, fit), offered]))
+    ranked = ranked[~np.isin(ranked, study.covariates)]
     size = dict(zip(fit.terms, np.linalg.norm(fit.coef, axis=1), strict=True))
-    score = np.array([size.get(term, np.nan) for term in singles(offered)])
+    score = np.array([size.get(term, np.nan) for term in singles(ranked)])
     scores = scores_table(
-        study, offered, variables_of(fit.terms), "nothing beats chance", score=score
+        study, ranked, variables_of(fit.terms), "nothing beats chance", score=score
     )
     tables = {
         "scores.parquet": scores.fill_nan(None),

@@ -4,11 +4,12 @@ import numpy as np
 from scipy.special import betainc, betaincinv
 
 from featcut.arrays import Floats, Indices
-from featcut.design import Design, singles
+from featcut.design import Design
 from featcut.scans import Null, single_statistics
 from featcut.selection import Selection, Verdict, listed, quantiles_table, scores_table
 from featcut.settings import keep_count
 from featcut.study import Study
+from featcut.terms import singles
 
 _LEADERS = 50  # checked for giving the outcome away
 

@@ -8,8 +8,10 @@ import numpy as np
 from featcut.chance import chance_bar
 from featcut.design import Design
 from featcut.selection import Fit, Selection
+from featcut.settings import Settings
 from featcut.solvers.search import Move, Search
-from featcut.study import Study, Term
+from featcut.study import Study
+from featcut.terms import Term
 
 _MOST_TERMS = 300
 # No fold can check a foreign list, so chance gets in this many times less often.
@@ -48,19 +50,23 @@ def search(
 ) -> Searched:
     """Go on from an earlier search, or start from one term. `bars` overrides the usual bar."""
     usual, fixed = feature_bar(study, design, incoming), design.fixed
+    first = None
     if not isinstance(before, Searched):
-        members = np.r_[:fixed, design.place[before]]
-        before = Searched(Fit.of(design, members, design.baseline[members]))
+        first = design.place[before]
+        before = Searched(Fit(design.terms[:fixed], design.baseline[:fixed]))
     members = design.positions(before.fit.terms)
+    moves = (
+        study.settings.iterations if study.settings.strategy == "guided" else Settings.iterations
+    )
     searcher = Search(
         design.x,
         fixed,
         design.outcome,
         np.array([bars.get(t, usual) for t in design.terms] if bars else [usual] * len(design.x)),
         most=max(1, min(most, _MOST_TERMS, design.outcome.rows // 4)),
-        max_moves=max(0, study.settings.iterations - len(before.trace)),
+        max_moves=max(0, moves - len(before.trace)),
     )
-    state, gains = searcher.run(members, before.fit.coef)
+    state, gains = searcher.run(members, before.fit.coef, first)
     order = np.r_[:fixed, fixed + np.argsort(-gains[state.members[fixed:]], kind="stable")]
     return Searched(
         Fit.of(design, state.members[order], state.coef[order]),

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from featcut.arrays import Floats, Indices
-from featcut.design import Design, singles, variables_of
+from featcut.design import Design
 from featcut.scans import rescreen, spread_effects
 from featcut.selection import Fit, Selection, Verdict, listed, scores_table
 from featcut.settings import keep_count
@@ -18,9 +18,11 @@ from featcut.stages.screen import pool_size, screen
 from featcut.stages.searching import Searched, feature_bar, search, traced
 from featcut.stand_ins import closest
 from featcut.study import Study
+from featcut.terms import Term, singles, variables_of
 
 _RESCREENS = 4
 _SHORTLIST = 100
+_RUNNERS_UP = 10  # more would hand the LASSO columns that were picked to fit the noise
 _ECHOED = 32  # features whose stand-ins a rescreen finds on the way
 _TRACE = {"removed": pl.String, "added": pl.String, "gain": pl.Float64, "proposal": pl.Int64}
 
@@ -64,7 +66,7 @@ def _guided(study: Study, incoming: Selection, count: int) -> tuple[Selection, S
     stand_ins: dict[str, list[tuple[str, float]]] = {}
     if len(incoming.universe) > min(len(incoming.kept[0]), pool_size(study)):
         stand_ins = _rescreens(study, incoming, found, count)
-    products: list[list[tuple[int, ...]]] = []
+    products: list[list[Term]] = []
     if study.settings.interactions:
         columns = _product_columns(study, incoming, [each.fit for each in found])
         results = study.each_set(
@@ -73,8 +75,10 @@ def _guided(study: Study, incoming: Selection, count: int) -> tuple[Selection, S
         found, products = [each for each, _ in results], [terms for _, terms in results]
 
     def ranked(index: int) -> Indices:
-        """What beats chance, then the rest by their better gain: alone, or beside the model."""
-        merit = {t[0]: gain for t, gain in found[index].gains.items() if len(t) == 1}
+        """What beats chance, then the best single features and the search's runners-up."""
+        gains = {t[0]: gain for t, gain in found[index].gains.items() if len(t) == 1}
+        most = len(found[index].fit.terms) + _RUNNERS_UP
+        merit = dict(sorted(gains.items(), key=lambda item: -item[1])[:most])
         for variable, alone in zip(incoming.kept[index], incoming.strengths[index], strict=True):
             merit[variable] = max(merit.get(variable, 0), alone)
         rest = np.array(list(merit))

@@ -1,0 +1,83 @@
+"""Ways to run featcut that several test files share."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from featcut.export import export_model
+from featcut.job import Job
+from featcut.matrix.view import Matrix
+from featcut.pipeline import run_stages
+from featcut.readers import table_from_frame
+from featcut.resources import Resources
+from featcut.settings import ROLES, STAGES, Settings
+from featcut.study import Study
+
+ROOT = Path(__file__).parent.parent
+ENVIRONMENT = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+
+
+def shell(command, cwd, **more):
+    arguments = ["bash", "-o", "pipefail", "-c", command]
+    options = {"env": ENVIRONMENT, "stdin": subprocess.DEVNULL, "timeout": 200} | more
+    return subprocess.run(arguments, cwd=cwd, capture_output=True, text=True, **options)
+
+
+def pipe(data, flags=""):
+    later = [f"featcut {stage} {data} --target y {flags} --features -" for stage in STAGES[1:]]
+    return " | ".join([f"featcut variance {data} --target y {flags}", *later])
+
+
+def job(data, out, stages=STAGES, incoming=None, **given):
+    """The list of a job run in this process, and the stages that it reused."""
+    reused = []
+
+    def announce(record, was_reused):
+        reused.extend([record.stage] * was_reused)
+
+    listed = None if incoming is None else "".join(f"{name}\n" for name in incoming).encode()
+    given = {name: v for name, v in ({"target": "y"} | given).items() if v is not None}
+    names = Job(data, out, given, lambda *_: None, announce).run(tuple(stages), listed)
+    return names.decode().splitlines(), reused
+
+
+def summary(out):
+    return json.loads((out / "summary.json").read_text())
+
+
+def frame(x, **more):
+    """`x` is (columns, rows); its columns are named x0, x1, ..."""
+    return pl.DataFrame({**more, **{f"x{place}": column for place, column in enumerate(x)}})
+
+
+def study(table, **given):
+    events = {"event": "event"} if "event" in table.columns else {}
+    settings = Settings(**{"target": "y", "threads": 1} | events | given)
+    roles = {role: table[name] for role in ROLES if (name := getattr(settings, role))}
+    resources = Resources.allowed(settings)
+    read = table_from_frame(table.drop(settings.roles.values()), settings, resources)
+    read.roles = pl.DataFrame(roles)
+    return Study(read, settings, Matrix(read.store, resources))
+
+
+class Run:
+    """All five stages on a frame, without files."""
+
+    def __init__(self, table, **given):
+        self.study = study(table, **given)
+        self.verdicts = run_stages(self.study)
+        self.final = self.verdicts["merge"]
+        self.names, self.score = self.final.names, self.final.facts["score"]
+        self.model = export_model(self.study, self.final)
+
+    def table(self, stage, ending="scores.parquet"):
+        return self.verdicts[stage].tables[ending]
+
+    def r2_on(self, fresh):
+        y = fresh["y"].to_numpy()
+        return 1 - np.mean((y - self.model.predict(fresh)["prediction"].to_numpy()) ** 2) / y.var()
