@@ -1,7 +1,7 @@
 """What chance alone achieves: the bar that a feature must clear, and the test for any signal."""
 
 import numpy as np
-from scipy.special import chdtri, stdtrit
+import scipy
 
 from featcut.arrays import Floats, Indices
 from featcut.design import Design
@@ -17,7 +17,7 @@ _SCAN_CELLS = 1 << 24  # statistics held at once
 def chance_bar(design: Design, candidates: int, caution: float = 1.0) -> float:
     """The gain, on the chi-square scale, that the best of so many useless features reaches."""
     level = _RISK / caution / max(candidates, 1)
-    return float(chdtri(design.outcome.freedom, level)) * design.design_effect
+    return float(scipy.special.chdtri(design.outcome.freedom, level)) * design.design_effect
 
 
 def folds_agree(study: Study, better: Floats, worse: Floats) -> bool:
@@ -26,7 +26,7 @@ def folds_agree(study: Study, better: Floats, worse: Floats) -> bool:
     outcome = study.outcome.take(tested)
     _, unit = np.unique(study.split.units[tested], return_inverse=True)
     saved = np.bincount(unit, outcome.losses(worse) - outcome.losses(better))
-    needed = stdtrit(max(len(saved) - 1, 1), 1 - _FOLD_LEVEL)
+    needed = scipy.special.stdtrit(max(len(saved) - 1, 1), 1 - _FOLD_LEVEL)
     return bool(saved.mean() > needed * saved.std() / np.sqrt(max(len(saved) - 1, 1)) + 1e-9)
 
 

@@ -1,8 +1,10 @@
 """Runs stages on a data file and a results folder, reusing whatever is already finished."""
 
+import threading
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +24,8 @@ from featcut.selection import Selection
 from featcut.settings import STAGES
 from featcut.study import Study
 from featcut.table import Table
+
+_LATER = ("scipy.special", "pygal", "jinja2")
 
 
 @dataclass
@@ -132,6 +136,9 @@ class _Chain:
         copy = TableCopy(self._folder, digest(self._source, self._labels, reading))
         if (table := copy.load()) is not None:
             return table
+        if not self._keeps_table:
+            # A core is idle while the file is opened, and the later stages will need these.
+            threading.Thread(target=lambda: list(map(import_module, _LATER)), daemon=True).start()
         placement = copy.placement(0 if in_file else resources.memory)
         table = read_table(data, settings, placement, resources)
         if not data.is_fifo() and file_key(data) != self._source:

@@ -17,6 +17,13 @@ _RIDGE_STEP, _RIDGE_STEPS = 0.3, 15
 _REFIT_TERMS = 60
 # A path ends after this many steps without progress, or this far above its best deviance.
 _PATIENCE, _OVERSHOOT = 3, 20.0
+_ALONG_PATH = 4.0
+
+
+def weights_of(deviances: Floats, temperature: float) -> Floats:
+    """A model whose deviance is worse by `temperature` gets 1/e of the weight."""
+    weights = np.exp((deviances.min() - deviances) / temperature)
+    return weights / weights.sum()
 
 
 @dataclass
@@ -31,6 +38,11 @@ class Path:
     def best(self, index: int) -> tuple[Floats, float]:
         step = self.best_step(index)
         return self.coefs[step][index], float(self.deviances[step][index])
+
+    def near_best(self, index: int) -> Floats:
+        """The average of the steps that the folds can hardly tell from the best."""
+        shares = weights_of(np.array([deviance[index] for deviance in self.deviances]), _ALONG_PATH)
+        return np.tensordot(shares, [coefs[index] for coefs in self.coefs], 1)
 
     def is_over(self) -> bool:
         seen = np.array([deviance[0] for deviance in self.deviances])

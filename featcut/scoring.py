@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy.special import stdtrit
+import scipy
 
 from featcut.arrays import Floats, Indices
 from featcut.design import Design
@@ -75,7 +75,9 @@ def _half_width(study: Study, rows: Indices, eta: Floats) -> float:
     scores = scores[~np.isnan(scores)]
     if len(scores) < 2:
         return 1.0
-    return float(stdtrit(len(scores) - 1, 0.975) * np.sqrt((len(scores) - 1) * scores.var()))
+    return float(
+        scipy.special.stdtrit(len(scores) - 1, 0.975) * np.sqrt((len(scores) - 1) * scores.var())
+    )
 
 
 def _optimism(study: Study, fit: Fit, value: float) -> float:

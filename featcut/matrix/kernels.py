@@ -68,7 +68,7 @@ class Products:
         return sums, squares
 
     def _complete(self, block: Floats) -> tuple[Floats, Floats]:
-        return block @ self.vectors.T, np.square(block) @ self.weights.T
+        return (self.vectors @ block.T).T, (self.weights @ np.square(block).T).T
 
 
 @dataclass(frozen=True)

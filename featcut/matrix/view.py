@@ -10,7 +10,7 @@ from featcut.matrix.store import Store
 from featcut.resources import Resources
 
 # Neither depends on threads or memory, so neither can change a result.
-_BLOCK_CELLS = 1 << 18  # stays in the processor's cache
+_BLOCK_CELLS = 1 << 21  # stays in the processor's cache, yet NumPy lets other threads run
 _CHUNK_CELLS = 1 << 24  # one task
 
 Blocks = Iterator[tuple[Floats, bool]]  # cells as (columns, rows), and whether any is missing

@@ -12,12 +12,11 @@ import polars as pl
 from featcut.arrays import Floats
 from featcut.chance import folds_agree, shuffle_test
 from featcut.design import Design
-from featcut.outcomes.numeric import Quantity
-from featcut.paths import Path, Trials
+from featcut.paths import Path, Trials, weights_of
 from featcut.scoring import finished, out_of_fold
 from featcut.selection import Fit, Selection, Verdict, scores_table
 from featcut.solvers.newton import linear
-from featcut.stages.pruning import FAITHFUL, Pruned, prune
+from featcut.stages.pruning import Pruned, enough_for, prune
 from featcut.stages.searching import search
 from featcut.stages.swap import swap
 from featcut.study import Study
@@ -25,9 +24,7 @@ from featcut.terms import singles, variables_of
 
 # In out-of-fold deviance: a rival this much worse gets 1/e of the weight; the searched model
 # stands alone if it is this near the best; and with this lead over the LASSO it needs no rivals.
-_TEMPERATURE, _NEAR, _DECISIVE = 8.0, 2.0, 40.0
-# `--prefer small` may miss this share of the fit, but no more than this share of the noise.
-_SMALL, _OF_NOISE = 0.03, 0.15
+_TEMPERATURE, _NEAR, _DECISIVE = 16.0, 2.0, 60.0
 
 
 def lasso(study: Study, incoming: Selection) -> Verdict:
@@ -58,17 +55,17 @@ def lasso(study: Study, incoming: Selection) -> Verdict:
         found = len(searched[index].terms) > design.fixed
         if not incoming.honest or (found and behind[0] <= _NEAR):
             return np.eye(len(rivals))[0]
-        weights = np.exp(-behind / _TEMPERATURE)
-        return weights / weights.sum()
+        return weights_of(behind, _TEMPERATURE)
 
     def shrink(index: int) -> Pruned:
         design = trials.design(index)
-        coefs = [path.best(index)[0] for path in rivals.values()]
+        coefs = [path.near_best(index) for path in rivals.values()]
         goal = np.tensordot(blend(index, design), coefs, 1)
         gained = null.best(index)[1] - min(path.best(index)[1] for path in rivals.values())
         proven = not incoming.honest or rivals["search"].best(index)[1] < null.best(index)[1]
         first = design.positions(searched[index].terms if proven else [])
-        return prune(study, design, goal, first, _tolerance(study, gained))
+        lasso_size = _size(study, design, rivals["lasso"].best(index)[0])
+        return prune(study, design, goal, first, enough_for(study, lasso_size, gained))
 
     pruned = study.each_set(shrink, "pruning")
     fits = [each.fit for each in pruned]
@@ -108,16 +105,6 @@ def without_features(study: Study) -> list[Fit]:
     return adjusted if helps else bare
 
 
-def _tolerance(study: Study, gained: float) -> float:
-    """The share of the fit that pruning may give up, when the model `gained` so much deviance."""
-    if study.settings.prefer == "accuracy":
-        return FAITHFUL
-    if not isinstance(study.outcome, Quantity):
-        return _SMALL
-    signal_to_noise = np.expm1(max(gained, 1e-9) / len(study.split.tested))
-    return float(min(_SMALL, _OF_NOISE / signal_to_noise))
-
-
 def _has_signal(study: Study, incoming: Selection, fits: list[Fit]) -> tuple[bool, float | None]:
     """Clear evidence from the folds settles it; else the outcome is shuffled."""
     if len(variables_of(fits[0].terms)) == len(study.covariates):
@@ -138,11 +125,15 @@ def _entry_penalties(path: Path, penalties: Floats) -> Floats:
     return (used * penalties[:, None]).max(axis=0)
 
 
+def _size(study: Study, design: Design, coef: Floats) -> int:
+    used = np.flatnonzero(coef.any(axis=1))
+    return len(study.inputs(variables_of(design.terms[place] for place in used)))
+
+
 def _path_table(
     study: Study, design: Design, path: Path, penalties: Floats, honest: bool
 ) -> pl.DataFrame:
-    supports = [np.flatnonzero(coefs[0].any(axis=1)) for coefs in path.coefs]
-    sizes = [len(study.inputs(variables_of(design.terms[t] for t in used))) for used in supports]
+    sizes = [_size(study, design, coefs[0]) for coefs in path.coefs]
     return pl.DataFrame(
         {
             "penalty": penalties,

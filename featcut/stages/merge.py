@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import polars as pl
-from scipy.special import chdtri
+import scipy
 
 from featcut.arrays import Floats, Indices
 from featcut.chance import folds_agree, shuffle_test
@@ -104,7 +104,7 @@ def _merged(study: Study, index: int, fit: Fit) -> tuple[Fit, list[Group]]:
     def costs_little(group: Group) -> bool:
         outcome, constrained = design.outcome, _constrained(design, eta, [group])
         cost = outcome.deviance(linear(constrained, design.x)) - outcome.deviance(eta)
-        return bool(cost <= chdtri((len(group.members) - 1) * outcome.freedom, 0.01))
+        return bool(cost <= scipy.special.chdtri((len(group.members) - 1) * outcome.freedom, 0.01))
 
     chosen = [group for group in groups if mode == "always" or costs_little(group)]
     return Fit(design.terms, _constrained(design, eta, chosen), chosen) if chosen else fit, groups
@@ -120,9 +120,8 @@ def _groups(study: Study, design: Design, fit: Fit) -> list[Group]:
     limit = 1 - study.settings.min_correlation + 1e-7
     if not (distances <= limit).any():
         return []
-    from scipy.cluster.hierarchy import fcluster, linkage  # slow to import, and seldom needed
-
-    labels = fcluster(linkage(distances, "complete"), limit, "distance")
+    tree = scipy.cluster.hierarchy.linkage(distances, "complete")
+    labels = scipy.cluster.hierarchy.fcluster(tree, limit, "distance")
     clusters = [np.flatnonzero(labels == label) for label in dict.fromkeys(labels)]
     return [_component(variables[c], correlation[np.ix_(c, c)]) for c in clusters if len(c) > 1]
 

@@ -1,7 +1,7 @@
 """Stage 2: one single-feature model per column, judged by its score test."""
 
 import numpy as np
-from scipy.special import betainc, betaincinv
+import scipy
 
 from featcut.arrays import Floats, Indices
 from featcut.design import Design
@@ -42,7 +42,7 @@ def screen(study: Study, incoming: Selection) -> Verdict:
     share = np.minimum(statistic / rows, 1)
     freedom = design.outcome.freedom
     shape = max(rows / design.design_effect - design.fixed - freedom, 1) / 2, freedom / 2
-    p_values = betainc(*shape, 1 - share)
+    p_values = scipy.special.betainc(*shape, 1 - share)
     scores = scores_table(
         study,
         variables[orders[0]],
@@ -53,7 +53,7 @@ def screen(study: Study, incoming: Selection) -> Verdict:
         p_value=p_values,
         q_value=_q_values(p_values),
     )
-    noise_level = 1 - betaincinv(*shape, 1 - 0.95 ** (1 / len(variables)))
+    noise_level = 1 - scipy.special.betaincinv(*shape, 1 - 0.95 ** (1 / len(variables)))
     facts = {
         "cut": scores.filter("kept")["score"].min(),
         "noise_level": noise_level,

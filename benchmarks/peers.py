@@ -1,0 +1,67 @@
+"""What featcut is timed against: python peers.py NAME FILE. Each runs in its own environment."""
+
+import sys
+import time
+
+
+def polars_load(file):
+    import polars as pl
+
+    pl.read_parquet(file).to_numpy()
+
+
+def pyarrow_csv(file):
+    import pyarrow as pa
+    import pyarrow.csv
+
+    with pa.input_stream(file) as stream:
+        names = stream.read(1 << 25).partition(b"\n")[0].decode().split(",")
+    types = dict.fromkeys(names, pa.float32()) | {"feature": pa.string()}
+    pyarrow.csv.read_csv(
+        file,
+        pyarrow.csv.ReadOptions(block_size=256 << 20),
+        convert_options=pyarrow.csv.ConvertOptions(column_types=types),
+    )
+
+
+def adelie(file):
+    """Prints the columns that its cross-validated lasso keeps."""
+    import adelie as ad
+    import numpy as np
+    import polars as pl
+
+    table = pl.read_parquet(file)
+    y, names = table["y"].to_numpy().astype(np.float32), table.columns[1:]
+    x = table.drop("y").to_numpy(writable=True)
+    del table
+    x -= x.mean(axis=0)
+    x /= np.sqrt(np.einsum("ij,ij->j", x, x) / len(x))
+    options = {"n_threads": 2, "progress_bar": False}
+    glm = ad.glm.gaussian(y)
+    found = ad.cv_grpnet(x, glm, n_folds=5, lmda_path_size=30, min_ratio=0.1, seed=0, **options)
+    fit = ad.grpnet(x, glm, lmda_path=found.lmdas[: found.best_idx + 1], **options)
+    print("\n".join(names[column] for column in fit.betas[-1].indices))
+
+
+def refitting(file):
+    """Prints the seconds that a million random proposals would take, from the rate of 100."""
+    import numpy as np
+    import polars as pl
+    from sklearn.linear_model import LinearRegression
+
+    table = pl.read_parquet(file)
+    x, y, rng = table.drop("y").to_numpy(), table["y"].to_numpy(), np.random.default_rng(0)
+    inside, start = np.arange(500), time.perf_counter()
+    for _ in range(100):
+        proposal = inside.copy()
+        proposal[rng.integers(500)] = rng.integers(500, x.shape[1])
+        LinearRegression().fit(x[:, proposal], y).score(x[:, proposal], y)
+    print((time.perf_counter() - start) * 10_000)
+
+
+def sklearn_import(file):
+    import sklearn.linear_model  # noqa: F401
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](sys.argv[2])

@@ -1,0 +1,143 @@
+"""featcut's whole-process times, as ratios to a peer in the same run.
+
+python -m benchmarks.speed [--repeats N] [--work DIR] [CASE ...]
+"""
+
+import argparse
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+from benchmarks.measure import measure, warm
+from benchmarks.planted import Planted
+from benchmarks.tables import Spec
+from featcut.settings import STAGES
+
+HERE = Path(__file__).parent
+PEER_PACKAGES = {
+    "peers": ["polars", "pyarrow", "scikit-learn"],
+    "adelie": ["adelie", "polars"],  # it needs an older NumPy
+}
+
+
+@dataclass(frozen=True)
+class Work:
+    spec: Spec
+    label: str
+    command: str
+
+
+def run(spec, flags="", label="`run`"):
+    task = {"count": "--task count", "survival": "--event event"}.get(spec.planted.task, "")
+    return Work(spec, label, f"featcut run {{file}} --target y {task} --out {{out}} -q {flags}")
+
+
+def peer(spec, name, label):
+    home = "adelie" if name == "adelie" else "peers"
+    return Work(spec, label, f"{{{home}}} {HERE / 'peers.py'} {name} {{file}}")
+
+
+def against_load(spec, flags=""):
+    if spec.form in ("csv", "gzip", "turned"):
+        return run(spec, flags), peer(spec, "pyarrow_csv", "pyarrow's CSV load")
+    return run(spec, flags), peer(spec, "polars_load", "polars' load")
+
+
+WIDE = Spec(4000, Planted(180_000))
+TENTH = WIDE.but(columns=18_000)
+SWAPS = Spec(2000, Planted(9000))
+SMALL = Spec(100, Planted(10_000, true=3))
+MILLION = Spec(2000, Planted(1_000_000))
+BASE = run(WIDE, label="the regression run")
+STAGE = "featcut {} {{file}} --target y --out {{out}} -q"
+PIPE = " | ".join(STAGE.format(s) + " --features -" * (s != STAGES[0]) for s in STAGES)
+RANDOM = " --strategy random --keep 500 --screen-keep 9000 --iterations 1000000"
+TRANSFORM = "featcut transform {model} {file} -o {out}.parquet"
+
+CASES = {
+    "regression": against_load(WIDE),
+    "adelie": (BASE, peer(WIDE, "adelie", "that load and adelie's `cv_grpnet`")),
+    "piped": (Work(WIDE, "", PIPE), BASE),
+    "1.5GB": (run(WIDE, "--memory 1.5GB"), BASE),
+    "stability": (run(WIDE, "--stability 20"), BASE),
+    "interactions": (run(WIDE, "--interactions"), BASE),
+    "transform": (Work(WIDE, "", TRANSFORM), peer(WIDE, "polars_load", "polars' load")),
+    "tenfold": (BASE, run(TENTH, label="18,000 columns")),
+    "binary": against_load(WIDE.but(task="binary")),
+    **{task: (run(WIDE.but(task=task)), BASE) for task in ("multiclass", "count", "survival")},
+    "weak": (run(WIDE.but(true=3000, suppressor=False)), BASE),
+    "csv": against_load(WIDE.but("csv")),
+    "gzip": (run(WIDE.but("gzip")), run(WIDE.but("csv"), label="the plain CSV run")),
+    "turned": (
+        run(WIDE.but("turned"), "--features-in-rows"),
+        run(WIDE.but("csv"), label="the plain CSV run"),
+    ),
+    **{form: against_load(WIDE.but(form)) for form in ("pandas", "float64", "int8", "missing")},
+    "groups": against_load(TENTH.but("groups")),
+    "tall": against_load(Spec(200_000, Planted(500))),
+    "million": (
+        run(MILLION, "--memory 5GB"),
+        run(MILLION.but(columns=100_000), "--memory 5GB", "100,000 columns"),
+    ),
+    "swaps": (
+        Work(SWAPS, "", STAGE.format("swap") + RANDOM),
+        peer(SWAPS, "refitting", "refitting with scikit-learn"),
+    ),
+    "small": (run(SMALL), peer(SMALL, "sklearn_import", "importing `sklearn.linear_model`")),
+}
+
+
+def peer_python(folder, name):
+    python, ready = folder / name / "bin" / "python", folder / name / "ready"
+    if not ready.exists():
+        subprocess.run([sys.executable, "-m", "venv", folder / name], check=True)
+        subprocess.run([python, "-m", "pip", "install", "-q", *PEER_PACKAGES[name]], check=True)
+        ready.touch()
+    return python
+
+
+def timed(work, folder):
+    file, out, model = work.spec.file(folder), folder / "out", folder / "model"
+    environment = {"PATH": f"{Path(sys.executable).parent}:/usr/bin:/bin"}
+    pythons = {n: peer_python(folder, n) for n in PEER_PACKAGES if f"{{{n}}}" in work.command}
+    if "{model}" in work.command:
+        measure(run(work.spec).command.format(file=file, out=model), environment)
+    warm(file)
+    try:
+        return measure(work.command.format(file=file, out=out, model=model, **pythons), environment)
+    finally:
+        shutil.rmtree(out, ignore_errors=True)
+
+
+def cells(work, runs):
+    """The median time, and a description with the peak memory and any features."""
+    names, answer = set(runs[0].output), work.spec.planted.answer
+    if "refitting" in work.command:
+        seconds = median(float(each.output[0]) for each in runs)
+        return seconds, f"{seconds:,.0f} s"
+    seconds = median(each.seconds for each in runs)
+    text = f"{seconds:.1f} s, {max(each.private_bytes for each in runs) / 1e9:.1f} GB"
+    return seconds, text + f", {len(names & answer)} + {len(names - answer)}" * bool(names)
+
+
+def main():
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("cases", nargs="*", help=f"any of {', '.join(CASES)}; default: all")
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--work", type=Path, default=HERE / "work")
+    options = parser.parse_args()
+    options.work.mkdir(exist_ok=True)
+    print("| case | featcut: time, memory, true + false | against | its figures | ratio |")
+    print("|---|---|---|---|---|")
+    for name in options.cases or CASES:
+        pair = CASES[name]
+        rounds = [[timed(work, options.work) for work in pair] for _ in range(options.repeats)]
+        (ours, own), (theirs, other) = map(cells, pair, zip(*rounds, strict=True))
+        print(f"| {name} | {own} | {pair[1].label} | {other} | {ours / theirs:.3g} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

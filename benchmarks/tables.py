@@ -1,0 +1,78 @@
+"""Writes the planted tables that the benchmarks read, each once, into a work folder."""
+
+import gzip
+import shutil
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from benchmarks.planted import Planted
+
+
+@dataclass(frozen=True)
+class Spec:
+    rows: int
+    planted: Planted
+    form: str = "parquet"
+
+    def but(self, form=None, **changes):
+        return Spec(self.rows, replace(self.planted, **changes), form or self.form)
+
+    def file(self, work: Path) -> Path:
+        planted = self.planted
+        ending = {"csv": "csv", "gzip": "csv.gz", "turned": "csv"}.get(self.form, "parquet")
+        name = f"{self.rows}x{planted.columns}-{planted.task}-{planted.true}-{self.form}"
+        file = work / f"{name}.{ending}"
+        if not file.exists():
+            partial = work / "partial"
+            self._write(partial, work)
+            partial.rename(file)
+        return file
+
+    def _write(self, file, work):
+        if self.form == "gzip":
+            with self.but("csv").file(work).open("rb") as plain, gzip.open(file, "wb", 1) as packed:
+                shutil.copyfileobj(plain, packed, 1 << 24)
+            return
+        x, outcome = self.planted.draw(self.rows)
+        names, options = [*outcome, *self.planted.names], {"use_dictionary": False}
+        if self.form in ("csv", "turned"):
+            _write_text(file, np.array([*outcome.values()]), x, names, self.form == "turned")
+            return
+        if self.form == "float64":
+            x = x.astype(float)
+        elif self.form == "int8":
+            x = np.array([np.digitize(c / c.std(), [-0.5, 0.8]).astype(np.int8) for c in x])
+        elif self.form == "missing":
+            rng = np.random.default_rng(0)
+            x = [pa.array(column, mask=rng.random(self.rows) < 0.05) for column in x]
+        elif self.form == "groups":
+            options["row_group_size"] = self.rows // 20
+        elif self.form == "pandas":
+            options = {}  # the defaults that pandas writes with: dictionary pages and snappy
+        pq.write_table(pa.table([*outcome.values(), *x], names=names), file, **options)
+
+
+def _write_text(file, outcome, x, names, turned):
+    """Three decimals a cell. One long column is written many times faster than a wide table."""
+    cells = np.vstack([outcome.astype(np.float32), x])
+    lines = cells if turned else cells.T
+    header = ["feature", *(f"s{row}" for row in range(x.shape[1]))] if turned else names
+    with file.open("wb") as stream:
+        stream.write(",".join(header).encode() + b"\n")
+        step = max(1, 4_000_000 // lines.shape[1])
+        for start in range(0, len(lines), step):
+            part = lines[start : start + step]
+            text = pl.DataFrame({"": part.ravel()}).write_csv(
+                include_header=False, float_precision=3
+            )
+            text = np.frombuffer(text.encode(), np.uint8).copy()
+            ends = np.flatnonzero(text == ord("\n"))
+            text[ends] = ord(",")
+            text[ends[lines.shape[1] - 1 :: lines.shape[1]]] = ord("\n")
+            for name, line in zip(names[start:], text.tobytes().splitlines(True), strict=False):
+                stream.write(f"{name},".encode() * turned + line)
