@@ -28,7 +28,7 @@ class Spec:
         name = f"{self.rows}x{planted.columns}-{planted.task}-{planted.true}-{self.form}"
         file = work / f"{name}.{ending}"
         if not file.exists():
-            partial = work / "partial"
+            partial = work / f"{name}.partial"
             self._write(partial, work)
             partial.rename(file)
         return file

@@ -2,11 +2,12 @@
 
 from typing import TYPE_CHECKING, Any
 
+from featcut.version import __version__
+
 if TYPE_CHECKING:
     from featcut.estimator import FeatcutSelector
 
-__all__ = ["FeatcutSelector"]
-__version__ = "0.1.0"
+__all__ = ["FeatcutSelector", "__version__"]
 
 
 def __getattr__(name: str) -> Any:

@@ -48,7 +48,7 @@ def _unseen(model: Model, read: Columns) -> list[str]:
         for name, levels in model.categories.items()
     }
     return [
-        f"'{name}' has unseen categories such as {cells[0]!r} in {len(cells):,} rows: read as missing."
+        f"Read {len(cells):,} unseen categories of '{name}' as missing, such as {cells[0]!r}."
         for name, cells in unseen.items()
         if len(cells)
     ]

@@ -1,5 +1,6 @@
 """A few terms as standardised columns. Fills, scales and clips come from one row set alone."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 
@@ -103,6 +104,15 @@ class Design:
     def design_effect(self) -> float:
         residual, _ = self.outcome.derivatives(linear(self.baseline, self.x))
         return self._study.design_effect(self.rows.train, residual)
+
+    @cached_property
+    def by_input(self) -> dict[str, list[int]]:
+        """The positions of the terms that need each input column."""
+        places = defaultdict(list)
+        for place, term in enumerate(self.terms):
+            for name in {self._study.table.names[variable] for variable in term}:
+                places[name].append(place)
+        return dict(places)
 
     def positions(self, terms: Iterable[Term]) -> Indices:
         return np.array([self.place[term] for term in terms], np.intp)

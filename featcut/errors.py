@@ -1,5 +1,7 @@
 """The failures that users see as one message, never as a traceback."""
 
+NO_TARGET = "No outcome is named. Pass --target COL."
+
 
 class FeatcutError(ValueError):
     """The message gives the cause, the place and the remedy."""

@@ -94,16 +94,12 @@ def _changes_without(study: Study, index: int, fit: Fit, names: list[str]) -> di
     coef = fit.on(design)
     x = weighted(design.x.astype(float), row_weights(design.outcome, linear(coef, design.x)))
     inverse = np.linalg.inv(x @ x.T + 1e-5 * design.outcome.rows * np.eye(len(x)))
-    places: dict[str, list[int]] = {name: [] for name in names}
-    for place, term in enumerate(design.terms):
-        for name in places.keys() & {study.table.names[variable] for variable in term}:
-            places[name].append(place)
-    return {
-        name: linear(
-            inverse[:, own] @ np.linalg.solve(inverse[own][:, own], coef[own]), design.test
-        )
-        for name, own in places.items()
-    }
+    changes = {}
+    for name in names:
+        own = design.by_input.get(name, [])
+        change = inverse[:, own] @ np.linalg.solve(inverse[np.ix_(own, own)], coef[own])
+        changes[name] = linear(change, design.test)
+    return changes
 
 
 def _held_out_table(study: Study, selection: Selection) -> pl.DataFrame:

@@ -1,5 +1,6 @@
 """Files that appear whole or not at all."""
 
+import io
 import os
 import uuid
 from collections.abc import Iterator
@@ -42,12 +43,13 @@ def as_text_cells(table: pl.DataFrame) -> pl.DataFrame:
 
 
 def write_table(table: pl.DataFrame, file: Path, parquet: bool) -> None:
-    # Python's own file gives plain OSErrors, such as that of a full disk.
-    with file.open("wb") as stream:
-        if parquet:
-            table.write_parquet(stream, compression="lz4")
-        else:
-            table.write_csv(stream)
+    # Through memory, since polars would hide a full disk inside an error of its own.
+    encoded = io.BytesIO()
+    if parquet:
+        table.write_parquet(encoded, compression="lz4")
+    else:
+        table.write_csv(encoded)
+    file.write_bytes(encoded.getbuffer())
 
 
 def lines(names: list[str]) -> bytes:

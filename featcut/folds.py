@@ -40,7 +40,8 @@ class Split:
 
 def split_rows(roles: pl.DataFrame, target: Target, settings: Settings) -> Split:
     rng = np.random.default_rng(settings.seed)
-    rows, strata = np.flatnonzero(target.known), target.outcome.strata()
+    rows: Indices = np.flatnonzero(target.known)
+    strata = target.outcome.strata()
     units = np.arange(len(roles)) if settings.groups is None else _ranks(roles["groups"])
     times = None if settings.order_by is None else _times(roles["order_by"], settings.order_by)
 

@@ -49,10 +49,11 @@ def hand_over(
     if record is None or record.labels != file_key(record.summary["settings"]["labels"]):
         return Handover(Settings(**given), digest(incoming), None, _names(incoming))
 
-    saved = {
-        k: tuple(v) if isinstance(v, list) else v for k, v in record.summary["settings"].items()
+    saved: dict[str, Any] = {
+        name: tuple(value) if isinstance(value, list) else value
+        for name, value in record.summary["settings"].items()
+        if name not in names_in("running")
     }
-    saved = {name: value for name, value in saved.items() if name not in names_in("running")}
     if given.get("task") == record.summary["task"]:
         given = given | {"task": saved["task"]}
     settled = names_in("file", "study", *STAGES[: STAGES.index(record.stage) + 1])

@@ -43,7 +43,7 @@ class Job:
             records = Records(folder)
             handover = hand_over(records, source, stages[0], incoming, self.given)
             folder.refuse_strangers([SUMMARY, MODEL, FEATURES, REPORT])
-            chain = _Chain(self, folder, records, handover, source, exits, len(stages) == 1)
+            chain = _Chain(self, folder, records, handover, source, exits, stages)
             done = [chain.advance(stage) for stage in stages]
             listed = done[-1].list_file.read_bytes()
             if done[-1].stage == "lasso" and not listed:
@@ -64,10 +64,11 @@ class _Chain:
         handover: Handover,
         source: str,
         exits: ExitStack,
-        keeps_table: bool,
+        stages: tuple[str, ...],
     ) -> None:
         self._job, self._folder, self._records, self._exits = job, folder, records, exits
-        self._handover, self._settings, self._keeps_table = handover, handover.settings, keeps_table
+        self._handover, self._settings = handover, handover.settings
+        self._keeps_table, self._needs_target = len(stages) == 1, stages != ("variance",)
         self._source, self._labels = source, file_key(handover.settings.labels)
         self._key, self._last = handover.key, handover.record
         self._selection: Selection | None = None
@@ -97,7 +98,9 @@ class _Chain:
             incoming = everything(study)
         verdict = STAGE_FUNCTIONS[stage](study, incoming)
         self._selection = verdict.selection
-        summary = extended(self._last and self._last.summary, study, verdict, self._job.data)
+        summary = extended(
+            self._last.summary if self._last else None, study, verdict, self._job.data
+        )
         (draft := self._folder.scratch / stage).mkdir()
         write_stage(draft, study, verdict, summary)
         earlier = [*self._last.earlier, self._last.key] if self._last else []
@@ -140,7 +143,7 @@ class _Chain:
             # A core is idle while the file is opened, and the later stages will need these.
             threading.Thread(target=lambda: list(map(import_module, _LATER)), daemon=True).start()
         placement = copy.placement(0 if in_file else resources.memory)
-        table = read_table(data, settings, placement, resources)
+        table = read_table(data, settings, placement, resources, self._needs_target)
         if not data.is_fifo() and file_key(data) != self._source:
             raise DataError(f"{data} changed while it was being read. Run again when it is whole.")
         if self._keeps_table:

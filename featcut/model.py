@@ -113,7 +113,8 @@ class Model:
 
     def transform(self, rows: pl.DataFrame) -> list[pl.Series]:
         """A column per term. A plain feature, of however many levels, stays as it was."""
-        inputs, columns = self._standardised(rows), {}
+        inputs = self._standardised(rows)
+        columns: dict[tuple[str, str], pl.Series] = {}
         for term in self.terms:
             if term.kind == "column":
                 name = self.inputs[term.inputs[0]].column

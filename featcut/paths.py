@@ -7,7 +7,7 @@ import numpy as np
 
 from featcut.arrays import Floats, Indices, Mask
 from featcut.design import Design
-from featcut.solvers.newton import linear, minimise, prior, refit
+from featcut.solvers.newton import linear, minimise, most_refitted, prior, refit
 from featcut.solvers.ridge import ridge_fit
 from featcut.study import Study
 from featcut.terms import Term
@@ -133,7 +133,7 @@ class Trials:
         def fit(step: int, index: int, design: Design, last: Floats) -> Floats | None:
             coef = lasso.coefs[step][index].copy()
             used = np.flatnonzero(coef.any(axis=1) | ~_free(design))
-            if len(used) - design.fixed > min(_REFIT_TERMS, design.outcome.rows // 5):
+            if len(used) - design.fixed > min(_REFIT_TERMS, most_refitted(design.outcome)):
                 return None
             coef[used] = refit(design.x[used], design.outcome, coef[used], 0.1)
             return coef

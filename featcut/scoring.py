@@ -90,12 +90,10 @@ def by_importance(study: Study, index: int, fit: Fit) -> Indices:
     """A model's variables: those of the input column with the largest part in the fit first."""
     design = Design(study, index, fit.terms)
     coef, variables = fit.on(design), variables_of(fit.terms)
-    inputs = [set(study.input_of[list(term)].tolist()) for term in design.terms]
-    part = {
-        column: linear(coef * [[column in own] for own in inputs], design.x).var(axis=1).sum()
-        for column in set(study.input_of[variables].tolist())
-    }
-    sizes = np.array([part[column] for column in study.input_of[variables]])
+    parts = {name: linear(coef[own], design.x[own]) for name, own in design.by_input.items()}
+    sizes = np.array(
+        [parts[name].var(axis=1).sum() for name in study.table.names.gather(variables)]
+    )
     return variables[study.best_first(variables, sizes)]
 
 

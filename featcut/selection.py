@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from featcut.arrays import Floats, Indices
 from featcut.design import Design
@@ -77,7 +78,7 @@ def listed(study: Study, variables: Indices) -> list[str]:
 
 
 def scores_table(
-    study: Study, ranked: Indices, kept: Indices, reason: pl.Series | str, **scores: Floats
+    study: Study, ranked: Indices, kept: Indices, reason: pl.Series | str, **scores: NDArray[Any]
 ) -> pl.DataFrame:
     """A row per input column among the `ranked` variables, after one per covariate."""
     is_kept = np.isin(study.input_of[ranked], study.input_of[kept])

@@ -1,6 +1,7 @@
 """What every stage is given: the table, its outcome, the row sets and the settings."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import cached_property
 from typing import TypeVar
 
@@ -8,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from featcut.arrays import Floats, Indices
-from featcut.errors import DataError, UsageError
+from featcut.errors import NO_TARGET, DataError, UsageError
 from featcut.folds import Split, split_rows
 from featcut.matrix.view import Matrix
 from featcut.outcomes.base import Outcome
@@ -24,7 +25,8 @@ _RANKED_BITS = 12  # of a float32's 23; below them, a scan's sums depend on the 
 
 class Study:
     def __init__(self, table: Table, settings: Settings, matrix: Matrix) -> None:
-        self.table, self.settings, self.matrix = table, settings, matrix
+        self.table, self.matrix = table, matrix
+        self.settings = replace(settings, target=settings.target or table.target)
         always = table.names.is_in(list(settings.always)).to_numpy()
         self.candidates = np.flatnonzero(table.usable & ~always)
         if not len(self.candidates):
@@ -36,16 +38,17 @@ class Study:
         by_name = table.names.to_frame("name").select(pl.arg_sort_by("name", maintain_order=True))
         self.rank = np.empty(len(always), np.intp)
         self.rank[by_name.to_series().to_numpy()] = np.arange(len(always))
-        self.covariates = sorted(np.flatnonzero(table.usable & always), key=self.rank.__getitem__)
+        covariates = np.flatnonzero(table.usable & always)
+        self.covariates = covariates[self.rank[covariates].argsort()]
 
     @property
     def has_target(self) -> bool:
-        return "target" in self.table.roles.columns
+        return self.settings.target is not None
 
     @cached_property
     def target(self) -> Target:
         if not self.has_target:
-            raise UsageError("This stage needs an outcome: pass --target COL.")
+            raise UsageError(NO_TARGET)
         return encode_target(self.table.roles, self.settings)
 
     @property

@@ -16,6 +16,7 @@ class Table:
     names: pl.Series  # per variable, its input column as the file spells it
     usable: Mask  # per variable: neither a role, an ID, excluded nor set aside
     roles: pl.DataFrame  # per row of the store, a column for each role in use, named for the role
+    target: str | None = None  # the outcome's name, from the settings or from the format
     levels: dict[int, str] = field(default_factory=dict)  # the level that a variable indicates
     categories: dict[str, list[str]] = field(default_factory=dict)  # all levels of an input column
     set_aside: dict[str, str] = field(default_factory=dict)  # input column to reason

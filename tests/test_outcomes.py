@@ -55,7 +55,7 @@ def test_glm_fit_agrees_with_statsmodels(task, family, weighted):
 def test_multinomial_fit_agrees_with_statsmodels():
     x, outcome = example("multiclass")
     reference = sm.MNLogit(outcome.strata(), x.T).fit(disp=0).predict(x.T)
-    assert softmax(linear(fitted(x, outcome), x)).T == pytest.approx(reference, abs=1e-6)
+    assert pytest.approx(reference, abs=1e-6) == softmax(linear(fitted(x, outcome), x)).T
 
 
 def test_cox_fit_with_ties_agrees_with_statsmodels():

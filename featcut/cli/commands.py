@@ -7,7 +7,6 @@ from typing import Annotated, Any
 
 import typer
 
-from featcut import __version__
 from featcut.cli.options import (
     DEFAULT_OUT,
     Config,
@@ -22,6 +21,7 @@ from featcut.cli.options import (
 from featcut.cli.streams import NO_SIGNAL, emit, reported, say
 from featcut.errors import DataError, UsageError
 from featcut.settings import ROLES, STAGES, Settings, names_in
+from featcut.version import __version__
 
 app = typer.Typer(
     add_completion=False,

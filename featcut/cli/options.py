@@ -83,7 +83,7 @@ def gather(flags: dict[str, Any], config: Path | None) -> dict[str, Any]:
     }
     for name in given.keys() & {"exclude", "always"}:
         given[name] = tuple(dict.fromkeys(n for word in given[name] for n in _expand(word)))
-    # The libraries read these when they are imported. featcut's own threads share out the BLAS work.
+    # The libraries read these when they are imported. Our own threads share out the BLAS work.
     os.environ.update(OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1", VECLIB_MAXIMUM_THREADS="1")
     if (threads := given.get("threads", 0)) > 0:
         limits = ("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "ARROW_IO_THREADS", "RAYON_NUM_THREADS")

@@ -1,4 +1,4 @@
-"""The display on a terminal: a progress bar, deciles for each stage, the funnel and the features."""
+"""The display on a terminal: a progress bar, each stage's deciles, the funnel, the features."""
 
 from pathlib import Path
 from typing import Any

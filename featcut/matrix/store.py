@@ -23,7 +23,8 @@ CELL_BYTES = 4
 _RANGE = 2.0**20
 SHIFT_SAMPLE = 8
 # Rows become columns a tile at a time, so that the work stays in the processor's cache.
-_TILE_COLUMNS, _TILE_CELLS = 2_048, 1 << 23
+# A power of two as the width would send all its rows to the same cache lines.
+_TILE_COLUMNS, _TILE_CELLS = 2_000, 1 << 23
 # Beside the cells: the libraries and working blocks; names, scores and file metadata per column.
 _BASE_BYTES, _COLUMN_BYTES = 600_000_000, 4_000
 

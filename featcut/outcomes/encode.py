@@ -34,11 +34,11 @@ def encode_target(roles: pl.DataFrame, settings: Settings) -> Target:
     """Rows that lack any role, or that weigh nothing, are not `known`."""
     roles = roles.with_columns(pl.selectors.float().replace([np.inf, -np.inf], None).fill_nan(None))
     known = roles.select(pl.all_horizontal(pl.all().is_not_null())).to_series().to_numpy()
-    weights = np.ones(len(roles))
+    weights: Floats = np.ones(len(roles))
     if settings.weights is not None:
         weights = _numbers(roles["weights"], settings.weights, "--weights", least=0)
         known = known & (weights > 0)
-    name, target = settings.target or "label", roles["target"]
+    name, target = str(settings.target), roles["target"]
     seen = target.filter(known)
     if seen.is_empty():
         raise DataError(f"No row has a value in {', '.join(settings.roles.values())}. Fill it in.")

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from featcut.arrays import Mask
-from featcut.errors import DataError
+from featcut.errors import NO_TARGET, DataError, UsageError
 from featcut.matrix.store import Placement, Store
 from featcut.readers.exact import as_role, as_text
 from featcut.readers.identifiers import numeric_identifiers
@@ -26,7 +26,13 @@ from featcut.table import Table
 _BOOLEAN_LEVELS = ["false", "true"]
 
 
-def read_table(path: Path, settings: Settings, placement: Placement, resources: Resources) -> Table:
+def read_table(
+    path: Path,
+    settings: Settings,
+    placement: Placement,
+    resources: Resources,
+    needs_target: bool = False,
+) -> Table:
     scratch = placement.file.parent if placement.file else None
     wanted = [*settings.roles.values(), *settings.always, *([settings.id] if settings.id else [])]
     study = open_study(path, settings, resources, wanted, scratch)
@@ -35,6 +41,8 @@ def read_table(path: Path, settings: Settings, placement: Placement, resources: 
     turn_for_labels(study)
     if settings.target is None and study.source.outcome not in settings.always:
         settings = replace(settings, target=study.source.outcome)
+    if needs_target and settings.target is None:
+        raise UsageError(NO_TARGET)
     return _assemble(study, settings, placement)
 
 
@@ -82,6 +90,7 @@ def _assemble(study: Study, settings: Settings, placement: Placement) -> Table:
         pl.concat([source.names, pl.Series(covariates, dtype=pl.String)]),
         np.append(usable, np.ones(len(covariates), bool)),
         roles,
+        target=settings.target,
         set_aside=set_aside,
         id_column=id_column,
         format=source.format,

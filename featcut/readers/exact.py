@@ -47,6 +47,8 @@ def as_role(column: pl.Series, role: str, decimal: Decimal | None, notes: list[s
         return column
     if column.dtype.is_integer():
         return column.cast(pl.Int64, wrap_numerical=True)
+    if column.dtype.is_float() and role == "target":  # its classes are spelled 1.0, not 1
+        return _finite(column)
     text = present_text(as_text(column))
     whole = text.cast(pl.Int64, strict=False)
     if role == "groups":  # 007 and 7 are different IDs

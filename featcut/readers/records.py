@@ -42,15 +42,15 @@ class Delimited:
         cell, separator = self.cell_pattern, re.escape(self.separator)
         whole = re.compile(rb"%b(?:%b%b)*(?:\n|\Z)" % (cell, separator, cell)).match
         filled = re.compile(rb'[^\s"\x1a%b]' % separator).search
+        text = b""
         while start < size:
-            stop, lines = content.find(b"\n", start) + 1 or size, 1
-            if stop - start > MAX_LINE_BYTES:
-                raise DataError(
-                    f"{self.place(line)} is longer than the limit of {MAX_LINE_BYTES:,} bytes. "
-                    "Save the table with features in rows, or as Parquet."
-                )
-            quote = content.find(b'"', start, stop)
-            if quote >= 0 and self._odd_quotes(quote, stop) and content[start] not in b"#!":
+            text = self._line_at(start, line, len(text))
+            stop, lines = start + len(text), 1
+            if (
+                (quote := text.find(b'"')) >= 0
+                and _odd_quotes(text, quote)
+                and text[0] not in b"#!"
+            ):
                 if not (match := whole(content, start, start + MAX_LINE_BYTES)):
                     raise self.unclosed_quote(line)
                 stop = match.end()
@@ -59,5 +59,20 @@ class Delimited:
                 yield Record(start, stop, line)
             start, line = stop, line + lines
 
-    def _odd_quotes(self, first: int, stop: int) -> bool:
-        return self.content[first : self.content.rfind(b'"', first, stop) + 1].count(b'"') % 2 == 1
+    def _line_at(self, start: int, line: int, likely: int) -> bytes:
+        """Searching a copy is several times faster than searching the mapped file."""
+        reach = likely + likely // 16 + 256
+        while not (end := (text := self.content[start : start + reach]).find(b"\n") + 1):
+            if len(text) < reach or reach > MAX_LINE_BYTES:
+                break
+            reach = min(4 * reach, MAX_LINE_BYTES + 1)
+        if (end or len(text)) > MAX_LINE_BYTES:
+            raise DataError(
+                f"{self.place(line)} is longer than the limit of {MAX_LINE_BYTES:,} bytes. "
+                "Save the table with features in rows, or as Parquet."
+            )
+        return text[:end] if end else text
+
+
+def _odd_quotes(text: bytes, first: int) -> bool:
+    return text.count(b'"', first, text.rfind(b'"') + 1) % 2 == 1

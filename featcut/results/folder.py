@@ -70,9 +70,8 @@ class Folder:
         else:
             earlier = {stage: old[stage] for stage in STAGES[:first] if stage in old}
             standing = {stage: e for stage, e in earlier.items() if e["source"] == source} | new
-            self._withdraw(
-                old, [name for s, e in standing.items() if s not in new for name in e["files"]]
-            )
+            staying = {name for entry in standing.values() for name in entry["files"]}
+            self._withdraw(old, staying - places.keys())
             self._write_manifest(standing)
         for name in sorted(places, key=_turn):
             with replacing(self.path / name, self.scratch) as partial:
@@ -80,7 +79,7 @@ class Folder:
         if FEATURES in places:
             shutil.rmtree(self.path / PREVIOUS, ignore_errors=True)
 
-    def _withdraw(self, old: dict[str, Entry], staying: list[str]) -> None:
+    def _withdraw(self, old: dict[str, Entry], staying: set[str]) -> None:
         """A finished run is set aside whole first, so that `predict` never lacks a model."""
         names = {name for entry in old.values() for name in entry["files"]}
         files = [self.path / name for name in sorted(names, key=_turn, reverse=True)]

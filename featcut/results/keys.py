@@ -7,7 +7,7 @@ import uuid
 from pathlib import Path
 from typing import Any
 
-from featcut import __version__
+from featcut.version import __version__
 
 
 def digest(*parts: Any) -> str:
@@ -20,7 +20,7 @@ def file_key(path: str | Path | None) -> str:
     if path is None:
         return ""
     path, marks = Path(path), []
-    for file in sorted(path.rglob("*.parquet")) or sorted(path.glob("*")) or [path]:
+    for file in sorted(path.rglob("*")) or [path]:
         status = file.stat()
         marks.append([status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns])
         if stat.S_ISFIFO(status.st_mode):

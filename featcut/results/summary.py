@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from featcut import __version__
 from featcut.evidence import evidence_tables
 from featcut.export import export_model
 from featcut.files import as_text_cells, lines, write_table
@@ -17,6 +16,7 @@ from featcut.results.layout import FEATURES, MODEL, SUMMARY
 from featcut.selection import Verdict
 from featcut.settings import Settings, flag
 from featcut.study import Study
+from featcut.version import __version__
 
 
 def describe(study: Study) -> dict[str, Any]:

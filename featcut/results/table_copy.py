@@ -13,7 +13,7 @@ from featcut.results.keys import digest
 from featcut.table import Table
 
 _PER_COLUMN = ("shift", "scale", "missing", "infinite")
-_PLAIN = ("categories", "set_aside", "id_column", "format", "features_in_rows", "notes")
+_PLAIN = ("target", "categories", "set_aside", "id_column", "format", "features_in_rows", "notes")
 
 
 class TableCopy:
@@ -32,7 +32,9 @@ class TableCopy:
         for name in _PER_COLUMN:
             setattr(store, name, columns[name].to_numpy())
         levels, roles = dict(about.pop("levels")), pl.read_ipc(self._place / "roles")
-        return Table(store, columns["name"], columns["usable"].to_numpy(), roles, levels, **about)
+        return Table(
+            store, columns["name"], columns["usable"].to_numpy(), roles, levels=levels, **about
+        )
 
     def placement(self, memory: int) -> Placement:
         """Room for a new copy, in place of any old one."""

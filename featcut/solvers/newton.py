@@ -11,6 +11,7 @@ from featcut.outcomes.base import Outcome
 
 _MAX_STEPS = 100
 _MAX_HALVINGS = 20
+_MOST_COEFFICIENTS = 300
 
 
 def linear(coef: Floats, x: Floats) -> Floats:
@@ -61,6 +62,11 @@ def minimise(
 def refit(x: Floats, outcome: Outcome, start: Floats, tolerance: float = 1e-2) -> Floats:
     """The fit on all of `x`, whose first column is the intercept, with only the weak prior."""
     return minimise(x, outcome, start, np.zeros(len(x)), prior(len(x), outcome), tolerance)
+
+
+def most_refitted(outcome: Outcome) -> int:
+    """The largest model that is fitted without shrinkage. More would overfit, or take too long."""
+    return min(outcome.rows // 4, _MOST_COEFFICIENTS // outcome.outputs)
 
 
 def prior(columns: int, outcome: Outcome) -> Floats:

@@ -25,6 +25,7 @@ from featcut.terms import singles, variables_of
 # In out-of-fold deviance: a rival this much worse gets 1/e of the weight; the searched model
 # stands alone if it is this near the best; and with this lead over the LASSO it needs no rivals.
 _TEMPERATURE, _NEAR, _DECISIVE = 16.0, 2.0, 60.0
+_TALL = 100  # with this many rows a term, the kind of shrinkage no longer matters
 
 
 def lasso(study: Study, incoming: Selection) -> Verdict:
@@ -44,7 +45,8 @@ def lasso(study: Study, incoming: Selection) -> Verdict:
     rivals = {"search": trials.extend(Path(), lambda i, design: searched[i].on(design), "lasso")}
     rivals["lasso"], penalties = trials.lasso()
     lead = rivals["lasso"].best(0)[1] - rivals["search"].best(0)[1]
-    if incoming.honest and lead < _DECISIVE:
+    tall = len(study.split.whole.train) > _TALL * len(terms[0])
+    if incoming.honest and lead < _DECISIVE and not tall:
         rivals |= {"refit": trials.refits(rivals["lasso"]), "ridge": trials.ridge()}
     if incoming.honest and products[0]:
         rivals["polynomial"] = trials.ridge([variables_of(fit.terms) for fit in searched])

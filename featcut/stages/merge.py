@@ -20,7 +20,7 @@ from featcut.stages.searching import search
 from featcut.study import Study
 from featcut.terms import singles, variables_of
 
-_MOST_FEATURES = 5000
+_MOST_FEATURES = 2000
 _HOLDS = 4.0  # the out-of-fold deviance that merging may cost
 _GROUPS = {
     "group": pl.String,

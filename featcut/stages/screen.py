@@ -19,12 +19,12 @@ def pool_size(study: Study) -> int:
     return int(np.clip(2_400_000 // len(study.split.whole.train), 500, 1500))
 
 
-def screen(study: Study, incoming: Selection) -> Verdict:
+def screen(study: Study, incoming: Selection, at_least: int = 0) -> Verdict:
     settings, variables = study.settings, incoming.universe
     nulls = [Null(study, index) for index in range(len(study.split.sets))]
     statistics = single_statistics(study, nulls, variables)
     entered = len(study.inputs(variables))
-    count = keep_count(settings.screen_keep or str(2 * pool_size(study)), entered)
+    count = keep_count(settings.screen_keep or str(max(2 * pool_size(study), at_least)), entered)
 
     def rank(index: int) -> tuple[Indices, Indices]:
         most = None if index == 0 or study.table.levels else max(count, _LEADERS)

@@ -1,5 +1,6 @@
 """The subset search of one row set, in terms of named features."""
 
+import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
@@ -9,11 +10,11 @@ from featcut.chance import chance_bar
 from featcut.design import Design
 from featcut.selection import Fit, Selection
 from featcut.settings import Settings
+from featcut.solvers.newton import most_refitted
 from featcut.solvers.search import Move, Search
 from featcut.study import Study
 from featcut.terms import Term
 
-_MOST_TERMS = 300
 # No fold can check a foreign list, so chance gets in this many times less often.
 _FOREIGN_CAUTION = 10
 
@@ -45,7 +46,7 @@ def search(
     design: Design,
     incoming: Selection,
     before: Searched | Term,
-    most: int = _MOST_TERMS,
+    most: int = sys.maxsize,
     bars: Mapping[Term, float] | None = None,
 ) -> Searched:
     """Go on from an earlier search, or start from one term. `bars` overrides the usual bar."""
@@ -63,7 +64,7 @@ def search(
         fixed,
         design.outcome,
         np.array([bars.get(t, usual) for t in design.terms] if bars else [usual] * len(design.x)),
-        most=max(1, min(most, _MOST_TERMS, design.outcome.rows // 4)),
+        most=max(1, min(most, most_refitted(design.outcome))),
         max_moves=max(0, moves - len(before.trace)),
     )
     state, gains = searcher.run(members, before.fit.coef, first)

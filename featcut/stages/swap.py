@@ -21,19 +21,22 @@ from featcut.study import Study
 from featcut.terms import Term, singles, variables_of
 
 _RESCREENS = 4
+_RANDOM_POOL = 10_000  # of a list that `screen` has not cut, so many are proposed at random
 _SHORTLIST = 100
 _RUNNERS_UP = 10  # more would hand the LASSO columns that were picked to fit the noise
+_TALL, _PROMISING = 20_000, 4.0  # rows; a gain that chance reaches one time in twenty
 _ECHOED = 32  # features whose stand-ins a rescreen finds on the way
 _TRACE = {"removed": pl.String, "added": pl.String, "gain": pl.Float64, "proposal": pl.Int64}
 
 
 def swap(study: Study, incoming: Selection) -> Verdict:
     settings, entered = study.settings, len(study.inputs(incoming.of_set(0)))
-    if not incoming.strengths:
-        incoming = screen(study, incoming).selection
     rows = len(study.split.whole.train)
     default = pool_size(study) if settings.strategy == "guided" else min(500, rows // 4)
     count = keep_count(settings.swap_keep or str(default), entered)
+    if not incoming.strengths:
+        outside = _RANDOM_POOL if settings.strategy == "random" else 0
+        incoming = screen(study, incoming, at_least=count + outside).selection
     if settings.strategy == "guided":
         selection, found = _guided(study, incoming, count)
     else:
@@ -44,7 +47,7 @@ def swap(study: Study, incoming: Selection) -> Verdict:
     tried = tried[~np.isin(tried, study.covariates)]
     gain = np.array([found.gains.get(term, np.nan) for term in singles(tried)])
     chosen = np.isin(tried, variables_of(found.fit.terms if selection.searched else []))
-    reason = f"not among the {count:,} that the search kept"
+    reason = f"not among the {len(study.inputs(kept)):,} that the search kept"
     scores = scores_table(study, tried, kept, reason, score=gain, beats_chance=chosen)
     trace = pl.DataFrame(found.trace, schema=_TRACE, orient="row").with_row_index("step", 1)
     facts = {
@@ -77,14 +80,19 @@ def _guided(study: Study, incoming: Selection, count: int) -> tuple[Selection, S
     def ranked(index: int) -> Indices:
         """What beats chance, then the best single features and the search's runners-up."""
         gains = {t[0]: gain for t, gain in found[index].gains.items() if len(t) == 1}
-        most = len(found[index].fit.terms) + _RUNNERS_UP
+        rows = study.outcomes[index].rows
+        most = len(found[index].fit.terms) + max(_RUNNERS_UP, rows // 200)
         merit = dict(sorted(gains.items(), key=lambda item: -item[1])[:most])
         for variable, alone in zip(incoming.kept[index], incoming.strengths[index], strict=True):
             merit[variable] = max(merit.get(variable, 0), alone)
         rest = np.array(list(merit))
         rest = rest[study.best_first(rest, np.array(list(merit.values())))]
         order = variables_of([*found[index].fit.terms, *singles(rest)])
-        return study.first_inputs(order[~np.isin(order, study.covariates)], count)
+        size = count
+        if study.settings.swap_keep is None and rows > _TALL:
+            # Here each feature is costly, and so many rows show which of them may have an effect.
+            size = min(count, _RUNNERS_UP + 2 * sum(gain > _PROMISING for gain in gains.values()))
+        return study.first_inputs(order[~np.isin(order, study.covariates)], size)
 
     kept = [ranked(index) for index in range(len(found))]
     # Products can need more columns than were asked for; then the LASSO searches the list anew.

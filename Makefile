@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test bench accuracy docs
+.DELETE_ON_ERROR:
+
+demo: .venv/ready
+	$(BIN)/featcut run sample_data/batches.csv --target yield
+	$(BIN)/featcut predict featcut-out sample_data/new_batches.csv
+	@echo "Open featcut-out/report.html"
+
+test: .venv/ready-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+	$(BIN)/pytest -q -n auto
+
+bench: .venv/ready
+	$(BIN)/python -m benchmarks.speed $(CASES)
+
+accuracy: .venv/ready
+	$(BIN)/python -m benchmarks.accuracy $(CASES)
+
+docs: .venv/ready-dev
+	$(BIN)/python tests/command_reference.py > docs/commands.md
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/ready: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -q -e .
+	touch $@
+
+.venv/ready-dev: .venv/ready
+	$(BIN)/python -m pip install -q -e ".[dev]"
+	touch $@
