@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -23,12 +24,13 @@ def measure(command: str, environment: dict[str, str]) -> Measured:
         arguments = ["bash", "-o", "pipefail", "-c", command]
         process = subprocess.Popen(arguments, stdout=output, env=os.environ | environment)
         watched = psutil.Process(process.pid)
-        while process.poll() is None:
+        waiter = threading.Thread(target=process.wait)  # it sees the end at once; polling does not
+        waiter.start()
+        while waiter.is_alive():
             with suppress(psutil.Error):
                 uses = [each.memory_info() for each in (watched, *watched.children(True))]
                 peak = max(peak, sum(use.rss - getattr(use, "shared", 0) for use in uses))
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(0.1)
+            waiter.join(0.2)
         seconds = time.perf_counter() - start
         if process.returncode not in (0, 3):
             raise SystemExit(f"exit {process.returncode}: {command}")

@@ -4,6 +4,7 @@ python -m benchmarks.speed [--repeats N] [--work DIR] [CASE ...]
 """
 
 import argparse
+import compileall
 import shutil
 import subprocess
 import sys
@@ -130,6 +131,7 @@ def main():
     parser.add_argument("--work", type=Path, default=HERE / "work")
     options = parser.parse_args()
     options.work.mkdir(exist_ok=True)
+    compileall.compile_dir(HERE.parent / "featcut", quiet=1)  # as an install from a wheel does
     print("| case | featcut: time, memory, true + false | against | its figures | ratio |")
     print("|---|---|---|---|---|")
     for name in options.cases or CASES:

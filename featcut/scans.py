@@ -111,7 +111,7 @@ def rescreen(
     question, ones = _Question(study), np.ones(shared.x.shape[1])
     weight, vectors = question.weight(0, ones), np.r_[question.vectors(0, shared.x)]
 
-    def given(residuals: slice, members: Indices) -> Gain:
+    def given(residuals: slice | Indices, members: Indices) -> Gain:
         return Gain(residuals, weight, vectors[members], _whitening(shared.x[members], ones))
 
     gains = [
@@ -119,8 +119,8 @@ def rescreen(
         for i, fit in fits.items()
     ]
     places = vectors[shared.positions(singles(echoed))]
-    echoes = tuple(given(slice(place, place + 1), np.array([0])) for place in places)
-    found = study.matrix.scan(Gains(question.products(), gains, echoes), variables, "rescreen")
+    echo = given(places, shared.positions([()]))
+    found = study.matrix.scan(Gains(question.products(), gains, echo), variables, "rescreen")
     return found[:, : len(gains)], found[:, len(gains) :] / np.float32(np.sqrt(len(ones)))
 
 

@@ -11,9 +11,9 @@ StandIns = dict[str, list[tuple[str, float]]]  # by a variable's label: columns 
 
 
 def closest(study: Study, variables: list[int], scanned: Indices, correlations: Floats) -> StandIns:
-    found = {}
+    found, inputs = {}, study.input_of[scanned]
     for variable, column in zip(variables, correlations.T, strict=True):
-        nearness = abs(column) * (study.input_of[scanned] != study.input_of[variable])
+        nearness = abs(column) * (inputs != study.input_of[variable])
         found[study.label((variable,))] = [
             (study.table.names[int(scanned[place])], round(float(column[place]), 3))
             for place in study.best_first(scanned, nearness, _SHOWN)

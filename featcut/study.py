@@ -84,11 +84,11 @@ class Study:
     def best_first(self, variables: Indices, scores: Floats, most: int | None = None) -> Indices:
         """Positions in `variables`, by descending score and then by name."""
         coarse = np.maximum(scores, 0).astype(np.float32).view(np.int32) >> (23 - _RANKED_BITS)
-        keys = self.rank[variables] - (coarse.astype(np.int64) << 32)
-        if most is None or most >= len(keys):
-            return keys.argsort()
-        top = np.argpartition(keys, most)[:most]
-        return top[keys[top].argsort()]
+        floor = np.partition(coarse, -most)[-most] if most and most < len(coarse) else -1
+        top = np.flatnonzero(coarse >= floor)
+        return top[(self.rank[variables[top]] - (coarse[top].astype(np.int64) << 32)).argsort()][
+            :most
+        ]
 
     def inputs(self, variables: Indices) -> Indices:
         """The first of the `variables` of each input column, in their order."""

@@ -24,3 +24,4 @@ class Table:
     format: str = "array"
     features_in_rows: bool = False
     notes: list[str] = field(default_factory=list)  # what a user should know about the reading
+    origin: object = None  # only kept alive

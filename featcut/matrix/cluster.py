@@ -40,7 +40,7 @@ def connect(address: str) -> Iterator[Any]:
 
 def _scan_chunk(chunk: Chunk, kernel: Kernel, file: Path, shape: tuple[int, int]) -> Floats:
     threadpool_limits(1, "blas")  # a worker's threads are its parallelism
-    return kernel(chunk.blocks(map_cells(file, *shape)))
+    return chunk.scanned(kernel, map_cells(file, *shape))
 
 
 class ClusterMatrix(Matrix):

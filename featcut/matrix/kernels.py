@@ -9,11 +9,14 @@ from featcut.matrix.view import Blocks
 
 # Below this share of a column's sum of squares, what is left is float32 rounding.
 _ROUNDING = 4e-6
+_BLOCK = 1 << 19  # cells; they and their squares stay in the processor's cache
+_LONG_BLOCK = 1 << 21  # `vecdot` lets other threads run only when it has this much to do
 
 
 def zero_missing(block: Floats) -> tuple[Floats, Floats]:
     """The block with 0 for NaN, and 1 where that was done. Unlike `where`, it never branches."""
-    return np.fmax(block, 0) + np.fmin(block, 0), np.isnan(block).astype(block.dtype)
+    absent = np.isnan(block)
+    return (block.view(np.int32) * ~absent).view(np.float32), absent.astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,7 @@ class Spread:
     probe: Floats  # a random number per row
 
     def __call__(self, blocks: Blocks) -> Floats:
-        return np.concatenate([self._block(*block) for block in blocks])
+        return np.concatenate([self._block(*block) for block in blocks(_LONG_BLOCK)])
 
     def _block(self, block: Floats, gappy: bool) -> Floats:
         cells = block if self.rows is None else block.take(self.rows, axis=1)
@@ -52,30 +55,34 @@ class Products:
     owners: Indices  # the row set of each vector, then of each weight
 
     def __call__(self, blocks: Blocks) -> tuple[Floats, Floats]:
-        sums, squares = zip(*(self._block(*block) for block in blocks), strict=True)
+        sums, squares = zip(*(self._block(*block) for block in blocks(_BLOCK)), strict=True)
         return np.concatenate(sums), np.concatenate(squares)
 
     def _block(self, block: Floats, gappy: bool) -> tuple[Floats, Floats]:
         if not gappy:
-            return self._complete(block)
+            return _times(block, self.vectors), _times(np.square(block), self.weights)
         filled, absent = zero_missing(block)
-        sums, squares = self._complete(filled)
-        present = self.members.sum(axis=1) - absent @ self.members.T
-        means = (filled @ self.members.T / np.maximum(present, 1))[:, self.owners]
-        count = len(self.vectors)
-        sums += means[:, :count] * (absent @ self.vectors.T)
-        squares += means[:, count:] ** 2 * (absent @ self.weights.T)
-        return sums, squares
+        count, sets = len(self.vectors), len(self.members)
+        sums = _times(filled, np.vstack([self.vectors, self.members]))
+        gaps = _times(absent, np.vstack([self.vectors, self.weights, self.members]))
+        present = np.maximum(self.members.sum(axis=1) - gaps[:, -sets:], 1)
+        means = (sums[:, count:] / present)[:, self.owners]
+        squares = _times(np.square(filled, out=filled), self.weights)
+        return (
+            sums[:, :count] + means[:, :count] * gaps[:, :count],
+            squares + means[:, count:] ** 2 * gaps[:, count:-sets],
+        )
 
-    def _complete(self, block: Floats) -> tuple[Floats, Floats]:
-        return (self.vectors @ block.T).T, (self.weights @ np.square(block).T).T
+
+def _times(block: Floats, vectors: Floats) -> Floats:
+    return (vectors @ block.T).T  # BLAS is faster this way round
 
 
 @dataclass(frozen=True)
 class Gain:
     """Where one score statistic finds its parts among the Products."""
 
-    residuals: slice
+    residuals: slice | Indices
     weight: int
     basis: Indices  # the vectors that span the model
     whitening: Floats  # makes them orthonormal
@@ -89,11 +96,11 @@ class Gain:
 
 @dataclass(frozen=True)
 class Gains:
-    """Per column: each score statistic, then its correlation with each of the `echoes`."""
+    """Per column: each score statistic, then its correlation with each vector of `echo`."""
 
     products: Products
     gains: list[Gain]
-    echoes: tuple[Gain, ...] = ()
+    echo: Gain | None = None
 
     def __call__(self, blocks: Blocks) -> Floats:
         sums, squares = self.products(blocks)
@@ -101,7 +108,7 @@ class Gains:
             np.square(sums[:, gain.residuals]).sum(axis=1) / gain.left(sums, squares)
             for gain in self.gains
         ]
-        for echo in self.echoes:
+        if (echo := self.echo) is not None:
             results.extend(sums[:, echo.residuals].T / np.sqrt(echo.left(sums, squares)))
         return np.array(results, np.float32).T
 

@@ -7,7 +7,7 @@ so a column with a huge offset or an extreme unit loses nothing that matters. Mi
 import os
 import shutil
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from featcut.arrays import Floats, Indices
 from featcut.errors import DataError
+from featcut.matrix.room import Room
 
 MAX_COLUMNS = 20_000_000
 CELL_BYTES = 4
@@ -37,10 +38,18 @@ class Placement:
 
     memory: int = 0
     file: Path | None = None
+    room: Room | None = None
+
+    def expecting(self, size: int) -> "Placement":
+        """Starts to claim memory for a store of about `size` bytes, if there is plenty."""
+        plenty = _BASE_BYTES + 2 * size <= self.memory
+        return replace(self, room=Room(size // CELL_BYTES)) if plenty else self
 
     def create(self, rows: int, columns: int) -> "Store":
         fits = _BASE_BYTES + columns * (_COLUMN_BYTES + rows * CELL_BYTES) <= self.memory
         store = Store(rows, None if fits else self.file)
+        if self.room is not None:
+            store.use(self.room.take(_with_spare(columns) * fits, rows))
         store.resize(columns)
         return store
 
@@ -60,6 +69,10 @@ class Store:
     def columns(self) -> int:
         return len(self.shift)
 
+    def use(self, room: Floats) -> None:
+        """Move the cells into `room`, which has as many rows and at least as many columns."""
+        room[: self.columns], self._room = self.cells, room
+
     def resize(self, columns: int) -> None:
         """Add or drop columns at the end. No other thread may be using the store."""
         if columns > MAX_COLUMNS:
@@ -71,10 +84,8 @@ class Store:
             _reserve(self.file, columns * self.rows * CELL_BYTES)
             self.cells = map_cells(self.file, self.rows, columns, "r+")
         else:
-            # Pages that are never touched cost nothing, and spare a copy when columns are added.
             if columns > len(self._room):
-                self._room = np.empty((columns + columns // 8 + 16, self.rows), np.float32)
-                self._room[: self.columns] = self.cells
+                self.use(np.empty((_with_spare(columns), self.rows), np.float32))
             self.cells = self._room[:columns]
         added = np.zeros(max(0, columns - self.columns), np.int64)
         self.shift = np.append(self.shift[:columns], added + np.nan)
@@ -177,6 +188,11 @@ class Store:
     def values(self, columns: Indices) -> Floats:
         """The file's values of a few columns, shaped (columns, rows)."""
         return self.cells[columns] * self.scale[columns, None] + self.shift[columns, None]
+
+
+def _with_spare(columns: int) -> int:
+    """Pages that are never touched cost nothing, and spare a copy when columns are added."""
+    return columns + columns // 8 + 16
 
 
 def map_cells(file: Path, rows: int, columns: int, mode: Any = "r") -> Floats:

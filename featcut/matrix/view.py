@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -9,11 +10,10 @@ from featcut.arrays import Floats, Indices, Mask
 from featcut.matrix.store import Store
 from featcut.resources import Resources
 
-# Neither depends on threads or memory, so neither can change a result.
-_BLOCK_CELLS = 1 << 21  # stays in the processor's cache, yet NumPy lets other threads run
-_CHUNK_CELLS = 1 << 24  # one task
+_CHUNK_CELLS = 1 << 24  # one task. It depends on neither threads nor memory, so no result does.
 
-Blocks = Iterator[tuple[Floats, bool]]  # cells as (columns, rows), and whether any is missing
+# Given a size in cells: blocks shaped (columns, rows), and whether each has a missing cell.
+Blocks = Callable[[int], Iterator[tuple[Floats, bool]]]
 Kernel = Callable[[Blocks], Floats]  # gives a row of results per column
 
 
@@ -22,8 +22,11 @@ class Chunk:
     columns: Indices  # ascending
     gappy: Mask
 
-    def blocks(self, cells: Floats) -> Blocks:
-        width = max(16, _BLOCK_CELLS // cells.shape[1] // 16 * 16)
+    def scanned(self, kernel: Kernel, cells: Floats) -> Floats:
+        return kernel(partial(self._blocks, cells))
+
+    def _blocks(self, cells: Floats, size: int) -> Iterator[tuple[Floats, bool]]:
+        width = max(16, size // cells.shape[1] // 16 * 16)
         for start in range(0, len(self.columns), width):
             columns = self.columns[start : start + width]
             adjacent = columns[-1] - columns[0] == len(columns) - 1
@@ -48,4 +51,4 @@ class Matrix:
         return np.concatenate(results)
 
     def _run(self, kernel: Kernel, chunks: list[Chunk]) -> Iterator[Floats]:
-        return self.resources.map(lambda chunk: kernel(chunk.blocks(self.store.cells)), chunks)
+        return self.resources.map(lambda chunk: chunk.scanned(kernel, self.store.cells), chunks)

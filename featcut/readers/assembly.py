@@ -35,6 +35,8 @@ def read_table(
 ) -> Table:
     scratch = placement.file.parent if placement.file else None
     wanted = [*settings.roles.values(), *settings.always, *([settings.id] if settings.id else [])]
+    if resources.threads > 1 and path.suffix == ".parquet" and path.is_file():
+        placement = placement.expecting(path.stat().st_size)
     study = open_study(path, settings, resources, wanted, scratch)
     if settings.features_in_rows and not study.source.features_in_rows:
         study.source = study.source.turned()
@@ -43,7 +45,10 @@ def read_table(
         settings = replace(settings, target=study.source.outcome)
     if needs_target and settings.target is None:
         raise UsageError(NO_TARGET)
-    return _assemble(study, settings, placement)
+    table = _assemble(study, settings, placement)
+    if placement.room is not None and table.store.file is None:
+        table.origin = study  # with memory to spare, freeing a wide file's metadata is lost time
+    return table
 
 
 def table_from_frame(data: Any, settings: Settings, resources: Resources) -> Table:
