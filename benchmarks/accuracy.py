@@ -15,7 +15,7 @@ from featcut import FeatcutSelector
 from featcut.outcomes.encode import encode_target
 from featcut.settings import Settings
 
-FRESH_ROWS = 3000
+FRESH_ROWS = 10_000
 SMALL = Planted(5000, true=5, r2=0.65)
 NOISE = Planted(2000, r2=0)
 CASES = {  # rows, table, runs
@@ -49,7 +49,7 @@ def main():
     with multiprocessing.get_context("spawn").Pool() as pool:
         for name in sys.argv[1:] or CASES:
             rows, planted, runs = CASES[name]
-            jobs = [(rows, replace(planted, seed=1000 + seed)) for seed in range(runs)]
+            jobs = [(rows, replace(planted, seed=2000 + seed)) for seed in range(runs)]
             means = np.mean(pool.starmap(one_run, jobs), axis=0)
             forms = (".1%", ".2f", ".2f", ".3f", "+.3f", ".0%")
             print(f"| {name} | {runs} |", " | ".join(map(format, means, forms)), "|", flush=True)

@@ -48,7 +48,8 @@ class Job:
             listed = done[-1].list_file.read_bytes()
             if done[-1].stage == "lasso" and not listed:
                 done.append(chain.advance("merge"))  # no signal ends a run, wherever a pipe stops
-            folder.publish({record.stage: (record.entry, record.place) for record in done})
+            after = done[0].earlier if done[0].summary["honest"] else None
+            folder.publish({record.stage: (record.entry, record.place) for record in done}, after)
             records.forget_others(source)
         return listed
 

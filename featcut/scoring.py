@@ -15,7 +15,7 @@ from featcut.study import Study
 from featcut.terms import variables_of
 
 _JACKKNIFE_BLOCKS = 25
-_MOST_DOUBT, _DOUBT_BELOW = 1.5, 0.7  # set by simulation: benchmarks/accuracy.py
+_FEW_TERMS, _DOUBT_BELOW, _DOUBT_ABOVE = 7, 0.4, 1.2  # set by simulation: benchmarks/accuracy.py
 _FOREIGN = (
     "No score is claimed: the incoming list has no record in this folder, so it may have been "
     "chosen on these very rows. The bar for chance counted all the table's columns."
@@ -46,14 +46,15 @@ def estimate(study: Study, fits: list[Fit], honest: bool) -> dict[str, Any]:
     value = study.outcome.take(rows).score(eta)
     if np.isnan(value):
         return score | {"method": "none: the outcome does not vary in the rows held out"}
-    below = above = _half_width(study, rows, eta)
+    above, error = _half_width(study, rows, eta), 1 - value + 1e-12
+    below = error * np.expm1(min(above / error, 2))  # an error varies in proportion to its size
     if study.settings.holdout:
         method = f"holdout of {len(rows):,} rows that no stage saw"
     else:
-        # The folds score their own models. The final one differs from them, more often for the
-        # better, and can do so by as much as its fit to its own rows exceeds theirs.
-        doubt = min(_optimism(study, fits[0], value), _MOST_DOUBT * above)
-        below, above = np.hypot(below, _DOUBT_BELOW * doubt), np.hypot(above, doubt)
+        # The folds score their own models. A small final model can differ from them by a feature
+        # that matters, and then its fit to its own rows shows by about how much.
+        doubt = _optimism(study, fits[0], value) * min(1, _FEW_TERMS / len(fits[0].terms))
+        below, above = below + _DOUBT_BELOW * doubt, np.hypot(above, _DOUBT_ABOVE * doubt)
         kind = (
             "forward-only" if study.settings.order_by else "grouped" * bool(study.settings.groups)
         )
@@ -62,7 +63,12 @@ def estimate(study: Study, fits: list[Fit], honest: bool) -> dict[str, Any]:
     # A flawless score has no spread, yet the next row may be missed: the rule of three.
     floor = most - 3 / len(rows) if np.isfinite(least) else most
     low, high = max(least, min(value - below, floor)), min(most, value + above)
-    return score | {"value": value, "low": low, "high": high, "method": " ".join(method.split())}
+    return score | {
+        "value": value,
+        "low": float(low),
+        "high": float(high),
+        "method": " ".join(method.split()),
+    }
 
 
 def _half_width(study: Study, rows: Indices, eta: Floats) -> float:

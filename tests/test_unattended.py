@@ -168,3 +168,9 @@ def test_the_example_makefile(tmp_path):
     assert len((folder / "featcut-out/predictions.csv").read_text().splitlines()) == 11
     assert summary(folder / "featcut-out")["score"]["value"] > 0.9
     assert shell("touch batches.csv; make -q", folder).returncode == 1
+
+
+def test_a_stage_of_another_run_does_not_stand_beside_old_ones(wide, tmp_path):
+    job(wide, tmp_path)
+    job(wide, tmp_path, ["lasso"], seed=1)
+    assert {name.split(".")[0] for name in visible(tmp_path)} == {"lasso", "summary"}

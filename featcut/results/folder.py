@@ -19,7 +19,6 @@ _LAST = (SUMMARY, REPORT, MODEL, FEATURES)
 
 class Entry(TypedDict):
     key: str  # of the stage's record
-    source: str
     files: list[str]
 
 
@@ -57,22 +56,28 @@ class Folder:
                     "Move it, or choose another --out."
                 )
 
-    def publish(self, fresh: dict[str, tuple[Entry, Path]]) -> None:
-        """Shows these stages' files, and withdraws those that they outdate."""
+    def publish(self, fresh: dict[str, tuple[Entry, Path]], after: list[str] | None) -> None:
+        """Shows these stages' files, and withdraws those of other runs.
+
+        `after` has the keys of the stages that led to them. None means a foreign list, which may
+        be an earlier stage's file that the user has edited, so those files stay.
+        """
         old, new = self.published(), {stage: entry for stage, (entry, _) in fresh.items()}
         places = {name: place for entry, place in fresh.values() for name in entry["files"]}
         self.refuse_strangers(list(places))
-        first, source = min(map(STAGES.index, new)), next(iter(new.values()))["source"]
         if all(old.get(stage) == entry for stage, entry in new.items()):
-            standing = old
             if FEATURES not in places and (self.path / FEATURES).exists():
                 del places[SUMMARY]  # the finished run's own says more
         else:
-            earlier = {stage: old[stage] for stage in STAGES[:first] if stage in old}
-            standing = {stage: e for stage, e in earlier.items() if e["source"] == source} | new
+            earlier = STAGES[: min(map(STAGES.index, new))]
+            standing = {
+                stage: entry
+                for stage, entry in old.items()
+                if stage in earlier and (after is None or entry["key"] in after)
+            }
             staying = {name for entry in standing.values() for name in entry["files"]}
             self._withdraw(old, staying - places.keys())
-            self._write_manifest(standing)
+            self._write_manifest(standing | new)
         for name in sorted(places, key=_turn):
             with replacing(self.path / name, self.scratch) as partial:
                 shutil.copyfile(places[name] / name, partial)

@@ -29,7 +29,7 @@ class Record:
 
     @property
     def entry(self) -> Entry:
-        return {"key": self.key, "source": self.source, "files": self.files}
+        return {"key": self.key, "files": self.files}
 
     @property
     def list_file(self) -> Path:

@@ -1,0 +1,45 @@
+"""The manual's examples run, and its reference is current."""
+
+import re
+import shutil
+import sys
+
+import command_reference
+import pytest
+from support import ROOT, job, shell
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+EXAMPLES = [
+    pytest.param(language, code, id=f"{page.name}-{number}")
+    for page in PAGES
+    for number, (language, code) in enumerate(
+        re.findall(r"```(sh|python)\n(.*?)```", page.read_text(), re.DOTALL)
+    )
+    if "featcut" in code and not code.startswith(("make", "pip"))
+]
+
+
+@pytest.mark.parametrize(("language", "code"), EXAMPLES)
+def test_example_runs(language, code, tmp_path):
+    shutil.copytree(ROOT / "sample_data", tmp_path / "sample_data")
+    (tmp_path / "example").write_text(code)
+    done = shell(f"{'bash -eo pipefail' if language == 'sh' else sys.executable} example", tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert "humidity" in done.stdout
+
+
+def test_the_sample_has_its_known_answer(tmp_path):
+    names, _ = job(ROOT / "sample_data/batches.csv", tmp_path, target="yield")
+    part = (ROOT / "sample_data/README.md").read_text().partition("| columns | part |")[2]
+    assert set(names) == set(re.findall(r"`(\w+)`(?=[, ]+[`|])", part))
+    assert (tmp_path / "merge.groups.csv").read_text().count("pc1(") == 3
+
+
+def test_the_command_reference_is_current():
+    assert (ROOT / "docs/commands.md").read_text() == command_reference.render(), "run: make docs"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\(([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
