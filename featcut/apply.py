@@ -37,6 +37,8 @@ def apply_model(
     if len(clash := names.filter(names.is_duplicated())):
         raise DataError(f"Two output columns would be named {clash[0]!r}. Rename it in {data}.")
     notes = [*read.notes, *_unseen(model, read)]
+    if not model.features:
+        notes.append("The run found no signal, so its model has no features.")
     if place != folder:
         notes.append(f"The newest run in {folder} is unfinished; this is the model before it.")
     return pl.DataFrame(columns), notes

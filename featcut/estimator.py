@@ -85,10 +85,12 @@ class FeatcutSelector(SelectorMixin, BaseEstimator):
             return super().transform(X)
         chosen = self.get_support(indices=True).tolist()
         validate_data(self, X, skip_check_array=True, reset=False)
-        return X.iloc[:, chosen] if hasattr(X, "iloc") else X[:, chosen]
+        return (
+            X.iloc[:, chosen] if hasattr(X, "iloc") else X.drop(np.array(X.columns)[~self.support_])
+        )
 
     def _settings(self, roles: list[str]) -> Settings:
-        chosen = self.get_params() | {role: "y" if role == "target" else role for role in roles}
+        chosen = self.get_params() | {role: f"{role} of fit()" for role in roles}
         for name, value in chosen.items():
             if name.endswith("_keep") and value is not None:
                 chosen[name] = str(value)
@@ -113,4 +115,6 @@ def _column(values: Any) -> pl.Series:
     if hasattr(values, "isna"):  # pandas has several kinds of missing value
         values = values.to_numpy(object, na_value=None)
     values = column_or_1d(np.asarray(values), warn=True)
-    return pl.Series(values.tolist() if values.dtype == object else values, strict=False)
+    if values.dtype.kind in "OM":
+        return pl.Series([v if v == v else None for v in values.tolist()], strict=False)
+    return pl.Series(values)

@@ -26,7 +26,8 @@ class Split:
     whole: RowSet  # its test rows are the holdout
     folds: list[RowSet]
     subsamples: list[RowSet]
-    units: Indices  # per row of the table; rows of one unit are not independent
+    units: Indices  # per row of the table; its group, its stretch of time, or else itself
+    chronology: Indices | None  # the training rows' positions, earliest first, if time matters
 
     @property
     def sets(self) -> list[RowSet]:
@@ -69,9 +70,9 @@ def split_rows(roles: pl.DataFrame, target: Target, settings: Settings) -> Split
             raise DataError(f"'{settings.order_by}' has too few different values for --order-by.")
     halves = (_deal(rows, units, strata, rng) % 2 == 0 for _ in range(settings.stability))
     subsamples = [RowSet(rows[half], rows[:0]) for half in halves]
-    if times is not None and settings.groups is None:
-        units = _stretches(times)
-    return Split(whole, folds, subsamples, units)
+    if times is None or settings.groups is not None:
+        return Split(whole, folds, subsamples, units, None)
+    return Split(whole, folds, subsamples, _stretches(times), times[rows].argsort(kind="stable"))
 
 
 def _check_enough(rows: Indices, units: Indices) -> None:
@@ -131,4 +132,4 @@ def _forward(rows: Indices, units: Indices, times: Indices, starts: Floats) -> l
 def _stretches(times: Indices) -> Indices:
     """Neighbours in time resemble each other, so tests and intervals resample them together."""
     count = max(20, int(np.sqrt(len(times))))
-    return np.searchsorted(np.sort(times), times) * count // len(times)
+    return times.argsort(kind="stable").argsort() * count // len(times)

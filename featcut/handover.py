@@ -49,14 +49,14 @@ def hand_over(
     if record is None or record.labels != file_key(record.summary["settings"]["labels"]):
         return Handover(Settings(**given), digest(incoming), None, _names(incoming))
 
+    settled = names_in("file", "study", *STAGES[: STAGES.index(record.stage) + 1])
     saved: dict[str, Any] = {
         name: tuple(value) if isinstance(value, list) else value
         for name, value in record.summary["settings"].items()
-        if name not in names_in("running")
+        if name in settled
     }
     if given.get("task") == record.summary["task"]:
         given = given | {"task": saved["task"]}
-    settled = names_in("file", "study", *STAGES[: STAGES.index(record.stage) + 1])
     conflicts = [name for name in settled if given.get(name, saved[name]) != saved[name]]
     if not conflicts:
         return Handover(Settings(**saved | given), record.key, record)

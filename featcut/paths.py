@@ -27,7 +27,7 @@ def weights_of(deviances: Floats, temperature: float) -> Floats:
 
 
 @dataclass
-class Path:
+class FitPath:
     coefs: list[list[Floats]] = field(default_factory=list)  # by step, then by row set
     deviances: list[Floats] = field(default_factory=list)  # by step, as each row set sees it
     scores: list[float] = field(default_factory=list)
@@ -73,7 +73,7 @@ class Trials:
             self._designs[index] = design
         return design
 
-    def extend(self, path: Path, fit: Callable[[int, Design], Floats], label: str) -> Path:
+    def extend(self, path: FitPath, fit: Callable[[int, Design], Floats], label: str) -> FitPath:
         def one(index: int) -> tuple[Floats, Floats]:
             design = self.design(index)
             coef = fit(index, design)
@@ -91,9 +91,9 @@ class Trials:
 
     def _walk(
         self, steps: int, label: str, fit: Callable[[int, int, Design, Floats], Floats | None]
-    ) -> Path:
+    ) -> FitPath:
         """`fit` takes a step, a row set, its design and its last fit; None means go no further."""
-        path, stopped = Path(), set()
+        path, stopped = FitPath(), set()
 
         def advance(index: int, design: Design) -> Floats:
             last = path.coefs[-1][index] if path.coefs else design.baseline
@@ -101,14 +101,15 @@ class Trials:
                 stopped.add(index)
             return last if coef is None else coef
 
-        while len(self.extend(path, advance, label).coefs) < steps:
-            if 0 in stopped:
-                return Path(*(part[: max(1, len(part) - 1)] for part in vars(path).values()))
+        for step in range(steps):
+            self.extend(path, advance, label)
+            if step and 0 in stopped:  # all rows went no further, so this step only repeats one
+                return FitPath(path.coefs[:-1], path.deviances[:-1], path.scores[:-1])
             if path.is_over():
                 break
         return path
 
-    def lasso(self) -> tuple[Path, Floats]:
+    def lasso(self) -> tuple[FitPath, Floats]:
         """The path, and its penalties per row on all rows."""
         shares, tops = _LASSO_STEP ** np.arange(1, _LASSO_STEPS + 1), {}
 
@@ -127,7 +128,7 @@ class Trials:
         path = self._walk(_LASSO_STEPS, "lasso", fit)
         return path, tops[0] * shares[: len(path.coefs)] / self.study.outcomes[0].rows
 
-    def refits(self, lasso: Path) -> Path:
+    def refits(self, lasso: FitPath) -> FitPath:
         """The LASSO's small models without its shrinkage."""
 
         def fit(step: int, index: int, design: Design, last: Floats) -> Floats | None:
@@ -140,7 +141,7 @@ class Trials:
 
         return self._walk(len(lasso.coefs), "refit", fit)
 
-    def ridge(self, within: list[Indices] | None = None) -> Path:
+    def ridge(self, within: list[Indices] | None = None) -> FitPath:
         """On all terms, or per row set on those made of the variables `within`."""
 
         def fit(step: int, index: int, design: Design, last: Floats) -> Floats:

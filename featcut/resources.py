@@ -35,18 +35,21 @@ class Resources:
         return cls(settings.threads or _available_cores(), memory, progress)
 
     def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-        """Results in order. Few items are in flight, which bounds memory and lets Ctrl-C in."""
+        """Results in order. Few items are in flight, which bounds memory."""
         if self.threads == 1:
             yield from map(work, items)
             return
-        with ThreadPoolExecutor(self.threads) as pool:
-            running: deque[Future[Result]] = deque()
+        pool = ThreadPoolExecutor(self.threads)
+        running: deque[Future[Result]] = deque()
+        try:
             for item in items:
                 running.append(pool.submit(work, item))
                 if len(running) > 2 * self.threads:
                     yield running.popleft().result()
             while running:
                 yield running.popleft().result()
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C must not wait for long work
 
 
 def _cgroup_limits(name: str) -> Iterator[list[int]]:

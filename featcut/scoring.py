@@ -35,7 +35,14 @@ def held_out(study: Study, fits: list[Fit]) -> tuple[Indices, Floats]:
     """The rows that the score rests on, and their linear predictor."""
     if study.settings.holdout:
         return study.split.whole.test, predicted(study, 0, fits[0])
-    return study.split.tested, out_of_fold(study, fits)
+    eta = out_of_fold(study, fits)
+    if study.outcome.task == "binary":
+        # A fold that tests more of a class has trained on less of it. Pooled as they are, the
+        # folds' base rates would rank rows against their labels.
+        folds = zip(study.outcomes[1:], study.split.folds, strict=False)
+        base = np.concatenate([np.repeat(own.start(), len(fold.test)) for own, fold in folds])
+        eta = (eta - base).round(5) + study.outcomes[0].start()
+    return study.split.tested, eta
 
 
 def estimate(study: Study, fits: list[Fit], honest: bool) -> dict[str, Any]:

@@ -127,6 +127,8 @@ class Settings:
     def _check_combinations(self) -> None:
         if self.task is not None and (self.task == "survival") != (self.event is not None):
             raise UsageError("--event COL and --task survival go together.")
+        if self.interactions and self.strategy == "random":
+            raise UsageError("--interactions needs the default --strategy guided.")
         for name in self.always:
             if name in self.exclude or name in self.roles.values():
                 raise UsageError(f"'{name}' cannot be an --always covariate and have another role.")

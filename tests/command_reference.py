@@ -1,9 +1,13 @@
 """Prints docs/commands.md from the command line itself: make docs"""
 
+from dataclasses import fields
+
 import typer
 
-from featcut.cli import app
+from featcut.cli.commands import app
+from featcut.settings import Settings
 
+CHOICES = {setting.name: setting.metadata["choices"] for setting in fields(Settings)}
 PAGE = """\
 # Commands
 
@@ -26,7 +30,7 @@ def render():
         )
         for option in command.params:
             if option.param_type_name == "option" and not option.hidden:
-                choices = "|".join(getattr(option.type, "choices", []))
+                choices = "|".join(CHOICES.get(option.name, ()))
                 usage = f"{', '.join(option.opts)} {option.metavar or choices}".strip()
                 default = option.show_default if isinstance(option.show_default, str) else ""
                 users.setdefault((usage.replace("|", "\\|"), option.help, default), []).append(name)

@@ -53,3 +53,21 @@ def test_no_signal_selects_nothing():
     rng = np.random.default_rng(0)
     selector = FeatcutSelector().fit(rng.normal(size=(60, 300)), rng.normal(size=60))
     assert not selector.get_support().any()
+
+
+def test_pandas_categoricals_missing_labels_dates_and_a_feature_named_y():
+    rng = np.random.default_rng(0)
+    code, value = rng.integers(0, 3, 400), rng.normal(size=400)
+    x = pd.DataFrame(
+        {
+            "code": pd.Categorical.from_codes(code, list("abc")),
+            "band": pd.cut(value, 3),
+            "y": rng.random(400),
+        }
+    )
+    labels = np.where(3 * (code == 1) + 2 * value > 1, "high", "low").astype(object)
+    labels[:5] = np.nan
+    days = np.arange(400).astype("datetime64[D]").astype("datetime64[s]")
+    selector = FeatcutSelector(always="y").fit(x, labels, order_by=days)
+    assert selector.model_.classes == ["high", "low"]
+    assert set(selector.model_.categories) == {"code", "band"}

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from support import job, summary
+from support import frame, job, summary
 
 from featcut.errors import DataError, UsageError
 from featcut.settings import STAGES
@@ -20,7 +20,7 @@ def test_later_stages_inherit_the_first_ones_settings(wide, tmp_path):
     given = {
         "holdout": 0.3,
         "seed": 4,
-        "interactions": True,
+        "variance_keep": "90%",
         "stability": 2,
         "always": ("x0000009",),
     }
@@ -77,3 +77,23 @@ def test_a_pipe_reads_the_file_once(wide, tmp_path, monkeypatch):
     names, _ = job(wide, tmp_path, ["variance"])
     monkeypatch.delattr("featcut.job.read_table")
     assert job(wide, tmp_path, ["screen"], names)[0]
+
+
+def test_a_pipe_does_not_inherit_an_earlier_runs_later_flags(planted, wide, tmp_path):
+    job(wide, tmp_path, max_features=1)
+    assert set(piped(wide, tmp_path, {})) == planted.answer
+
+
+def test_a_foreign_list_yields_nothing_on_skewed_noise(tmp_path):
+    found = 0
+    for seed in range(6):
+        cells = np.random.default_rng(seed).lognormal(size=(1001, 120))
+        frame(cells[1:], y=cells[0]).write_parquet(file := tmp_path / f"{seed}.parquet")
+        best = np.argsort(-np.abs(np.corrcoef(cells)[0, 1:]))[:200]
+        found += bool(job(file, tmp_path / "out", ["lasso"], [f"x{n}" for n in best])[0])
+    assert found <= 1
+
+
+def test_merge_does_not_pass_max_features(wide, tmp_path):
+    with pytest.raises(DataError, match="lasso"):
+        job(wide, tmp_path, ["merge"], max_features=3)

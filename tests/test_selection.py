@@ -247,3 +247,31 @@ def test_evidence_agrees_with_refits(planted):
     assert evidence["stability"][0] == evidence["fold_frequency"][0] == 1
     likeness = train.drop("y").corr()[run.names[0]].abs()
     assert evidence["stand_ins"][0].startswith(planted.names[likeness.arg_sort()[-2]])
+
+
+def test_drifting_series_give_no_signal_with_order_by():
+    found = 0
+    for seed in range(8):
+        walks = np.random.default_rng(seed).normal(size=(201, 120)).cumsum(axis=1)
+        found += bool(Run(frame(walks[1:], y=walks[0], t=np.arange(120)), order_by="t").names)
+    assert found <= 1
+
+
+@pytest.mark.parametrize("role", ["order_by", "groups"])
+def test_four_periods_or_groups_are_enough_for_a_clear_signal(role, rng):
+    x = rng.normal(size=(200, 120))
+    table = frame(x, y=2 * x[0] + x[1] + rng.normal(size=120), part=np.arange(120) // 30)
+    assert Run(table, **{role: "part"}).names[:2] == ["x0", "x1"]
+
+
+def test_a_covariate_of_a_noisy_count_stays(rng):
+    c = rng.normal(size=120)
+    y = rng.poisson(np.exp(1 + 1.5 * c) * rng.gamma(1, size=120))
+    assert Run(frame(rng.normal(size=(50, 120)), y=y, c=c), task="count", always=("c",)).names == [
+        "c"
+    ]
+
+
+def test_a_model_without_features_has_an_auc_of_one_half(rng):
+    run = Run(frame(rng.normal(size=(50, 120)), y=np.arange(120) < 5))
+    assert (run.names, run.score["value"]) == ([], 0.5)

@@ -5,13 +5,14 @@ import os
 import signal
 import sys
 
-from featcut.cli.commands import app
-
 
 def main() -> None:
     gc.disable()  # the work makes few cycles, and many small objects that it would walk over
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    for interrupt in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(interrupt, lambda number, _: sys.exit(128 + number))
     try:
+        from featcut.cli.commands import app
+
         app(prog_name="featcut")
     except SystemExit as ending:
         sys.stdout.flush()

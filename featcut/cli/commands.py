@@ -20,6 +20,7 @@ from featcut.cli.options import (
 )
 from featcut.cli.streams import NO_SIGNAL, emit, reported, say
 from featcut.errors import DataError, UsageError
+from featcut.results.layout import MODEL, REPORT
 from featcut.settings import ROLES, STAGES, Settings, names_in
 from featcut.version import __version__
 
@@ -116,8 +117,9 @@ def _apply(
     with reported():
         given = gather(flags, config)
         quiet = given.pop("quiet", False)
-        if output is not None and output.exists() and output.samefile(data):
-            raise UsageError(f"-o {output} would overwrite the data. Choose another name.")
+        read = [data, folder / MODEL, *filter(None, [given.get("labels")])]
+        if output is not None and output.resolve() in [Path(file).resolve() for file in read]:
+            raise UsageError(f"-o {output} would overwrite an input. Choose another name.")
         from featcut.apply import apply_model
         from featcut.files import as_text_cells, replacing, write_table
 
@@ -208,7 +210,6 @@ def report(folder: Results) -> None:
     with reported():
         from featcut.files import replacing
         from featcut.report.page import render_report
-        from featcut.results.layout import REPORT
 
         page = render_report([folder])
         with replacing(folder / REPORT) as partial:

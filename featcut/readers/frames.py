@@ -55,6 +55,8 @@ def open_frame(data: Any, settings: Settings, resources: Resources) -> ArrowSour
 
 
 def _arrow_column(column: Any) -> pa.Array:
+    if column.dtype.name == "category":  # its levels can be anything, such as intervals
+        column = column.astype(object)
     try:
         return pa.array(column, from_pandas=True)
     except (pa.ArrowException, TypeError, OverflowError):  # numbers mixed with words

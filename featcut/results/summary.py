@@ -53,7 +53,7 @@ def extended(
     stage, facts, settings = verdict.selection.stage, dict(verdict.facts), study.settings
     unscored = dict.fromkeys(("metric", "value", "low", "high")) | {"method": "none: no model yet"}
     stages = before["stages"] if before else []
-    entered = verdict.entered + len(set(settings.always))
+    entered = verdict.entered + len(set(settings.always)) * bool(verdict.entered or verdict.names)
     score, table = facts.pop("score", unscored), describe(study)
     done = {"name": stage, "in": entered, "kept": len(verdict.names), **facts}
     return {

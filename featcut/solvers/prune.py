@@ -8,24 +8,14 @@ whose second part stands for how new rows differ from these: without it, chance 
 among far more columns than rows would pass for stand-ins.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-
 import numpy as np
 
-from featcut.arrays import Floats, Indices
+from featcut.arrays import Floats, Mask
 from featcut.outcomes.base import Outcome
 from featcut.solvers.newton import linear
 from featcut.solvers.subset import Subset, weighted
 
-NEARNESS = 0.1
-
-
-@dataclass(frozen=True)
-class Step:
-    members: Indices
-    coef: Floats
-    missed: float  # the share of the goal's variance, beyond the fixed columns, that is left
+_NEARNESS = 0.1
 
 
 def row_weights(outcome: Outcome, eta: Floats) -> Floats:
@@ -34,25 +24,34 @@ def row_weights(outcome: Outcome, eta: Floats) -> Floats:
     return (outcome.weights + curvature / curvature.mean()) / 2
 
 
-def forward(
-    x: Floats, fixed: int, outcome: Outcome, goal: Floats, nearness: float, allowed: Floats
-) -> Iterator[Step]:
-    """Ever larger models, from the fixed columns alone. `allowed` may change between steps."""
-    eta = linear(goal, x)
-    weights = row_weights(outcome, eta)
-    x, eta = weighted(x, weights), eta * np.sqrt(weights)
-    # Spectra are fitted by huge coefficients that cancel; nearness must not outweigh the fit.
-    spread = linear(goal[1:], x[1:]).var(axis=1).sum()
-    nearness *= min(1.0, spread / (np.square(goal[1:]).sum() + 1e-300))
-    ridge = nearness * outcome.rows * (np.arange(len(x)) >= fixed)
-    pull = x @ eta.T.astype(x.dtype) + ridge[:, None] * goal
-    subset = Subset(x, pull, ridge, np.arange(fixed))
-    whole = None
-    while True:
-        missed = float(np.square(linear(subset.coef, x[subset.members]) - eta).sum())
-        whole = whole or missed + 1e-300
-        yield Step(subset.members, subset.coef, missed / whole)
-        gains = subset.addition_gains() * allowed
-        if gains.max() <= 0 or not goal[fixed:].any():
-            return
-        subset.add(int(gains.argmax()))
+class Forward:
+    """Ever larger models, from the fixed columns alone."""
+
+    def __init__(self, x: Floats, fixed: int, outcome: Outcome, goal: Floats) -> None:
+        eta = linear(goal, x)
+        weights = row_weights(outcome, eta)
+        self._x, self._eta = weighted(x, weights), eta * np.sqrt(weights)
+        # Spectra are fitted by huge coefficients that cancel; nearness must not outweigh the fit.
+        nearness = _NEARNESS * min(
+            1.0, eta.var(axis=1).sum() / (np.square(goal[1:]).sum() + 1e-300)
+        )
+        ridge = nearness * outcome.rows * (np.arange(len(x)) >= fixed)
+        pull = self._x @ self._eta.T.astype(x.dtype) + ridge[:, None] * goal
+        self.subset = Subset(self._x, pull, ridge, np.arange(fixed))
+        self._whole = self._unexplained() if goal[fixed:].any() else np.inf
+
+    def _unexplained(self) -> float:
+        fitted = linear(self.subset.coef, self._x[self.subset.members])
+        return float(np.square(fitted - self._eta).sum()) + 1e-300
+
+    @property
+    def missed(self) -> float:
+        """The share of the goal's variance, beyond the fixed columns, that is still left."""
+        return self._unexplained() / self._whole
+
+    def add_best(self, allowed: Mask) -> bool:
+        """False if no allowed column helps."""
+        gains = self.subset.addition_gains() * allowed
+        if helps := bool(gains.max() > 0):
+            self.subset.add(int(gains.argmax()))
+        return helps

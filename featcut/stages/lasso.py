@@ -10,12 +10,11 @@ import numpy as np
 import polars as pl
 
 from featcut.arrays import Floats
-from featcut.chance import folds_agree, shuffle_test
+from featcut.chance import has_signal, without_features
 from featcut.design import Design
-from featcut.paths import Path, Trials, weights_of
-from featcut.scoring import finished, out_of_fold
-from featcut.selection import Fit, Selection, Verdict, scores_table
-from featcut.solvers.newton import linear
+from featcut.paths import FitPath, Trials, weights_of
+from featcut.scoring import finished
+from featcut.selection import Selection, Verdict, scores_table
 from featcut.stages.pruning import Pruned, enough_for, prune
 from featcut.stages.searching import search
 from featcut.stages.swap import swap
@@ -41,8 +40,8 @@ def lasso(study: Study, incoming: Selection) -> Verdict:
         lambda i: search(study, trials.design(i), incoming, terms[i][0]).fit, "swap"
     )
 
-    null = trials.extend(Path(), lambda _, design: design.baseline, "lasso")
-    rivals = {"search": trials.extend(Path(), lambda i, design: searched[i].on(design), "lasso")}
+    null = trials.extend(FitPath(), lambda _, design: design.baseline, "lasso")
+    rivals = {"search": trials.extend(FitPath(), lambda i, design: searched[i].on(design), "lasso")}
     rivals["lasso"], penalties = trials.lasso()
     lead = rivals["lasso"].best(0)[1] - rivals["search"].best(0)[1]
     tall = len(study.split.whole.train) > _TALL * len(terms[0])
@@ -71,7 +70,7 @@ def lasso(study: Study, incoming: Selection) -> Verdict:
 
     pruned = study.each_set(shrink, "pruning")
     fits = [each.fit for each in pruned]
-    signal, p_value = _has_signal(study, incoming, fits)
+    signal, p_value = has_signal(study, incoming, fits)
     whole = trials.design(0)
     facts = {
         "penalty": penalties[rivals["lasso"].best_step(0)],
@@ -98,30 +97,7 @@ def lasso(study: Study, incoming: Selection) -> Verdict:
     return finished(study, selection, fits, len(study.inputs(offered)), tables, facts)
 
 
-def without_features(study: Study) -> list[Fit]:
-    """Per row set, the covariates alone if they predict, else only the intercept."""
-    designs = [Design(study, index, []) for index in range(len(study.split.sets))]
-    adjusted = [Fit(design.terms, design.baseline) for design in designs]
-    bare = [Fit([()], design.outcome.start()[None]) for design in designs]
-    helps = folds_agree(study, out_of_fold(study, adjusted), out_of_fold(study, bare))
-    return adjusted if helps else bare
-
-
-def _has_signal(study: Study, incoming: Selection, fits: list[Fit]) -> tuple[bool, float | None]:
-    """Clear evidence from the folds settles it; else the outcome is shuffled."""
-    if len(variables_of(fits[0].terms)) == len(study.covariates):
-        return False, None
-    if not incoming.honest:
-        return True, None
-    designs = (Design(study, 1 + fold, []) for fold in range(len(study.split.folds)))
-    null = np.hstack([linear(design.baseline, design.test) for design in designs])
-    if folds_agree(study, out_of_fold(study, fits), null):
-        return True, None
-    p_value, passes = shuffle_test(study, incoming.universe)
-    return passes, p_value
-
-
-def _entry_penalties(path: Path, penalties: Floats) -> Floats:
+def _entry_penalties(path: FitPath, penalties: Floats) -> Floats:
     """Per term, the largest penalty at which the LASSO uses it; 0 if it never does."""
     used = np.array([coefs[0].any(axis=1) for coefs in path.coefs])
     return (used * penalties[:, None]).max(axis=0)
@@ -133,7 +109,7 @@ def _size(study: Study, design: Design, coef: Floats) -> int:
 
 
 def _path_table(
-    study: Study, design: Design, path: Path, penalties: Floats, honest: bool
+    study: Study, design: Design, path: FitPath, penalties: Floats, honest: bool
 ) -> pl.DataFrame:
     sizes = [_size(study, design, coefs[0]) for coefs in path.coefs]
     return pl.DataFrame(

@@ -7,15 +7,14 @@ import polars as pl
 import scipy
 
 from featcut.arrays import Floats, Indices
-from featcut.chance import folds_agree, shuffle_test
+from featcut.chance import has_signal, without_features
 from featcut.design import Design
 from featcut.errors import DataError
 from featcut.paths import Trials
 from featcut.scoring import by_importance, finished, out_of_fold
-from featcut.selection import Fit, Group, Selection, Verdict, scores_table
+from featcut.selection import Fit, Group, Selection, Verdict, listed, scores_table
 from featcut.solvers.newton import linear
 from featcut.solvers.prune import row_weights
-from featcut.stages.lasso import without_features
 from featcut.stages.searching import search
 from featcut.study import Study
 from featcut.terms import singles, variables_of
@@ -75,22 +74,22 @@ def group_name(study: Study, group: Group) -> str:
 
 def _fit_list(study: Study, incoming: Selection) -> list[Fit]:
     """Models for a list that did not come from `lasso`: ridge fits on all of it, if it predicts."""
-    if len(incoming.of_set(0)) > _MOST_FEATURES:
+    size, most = len(listed(study, incoming.of_set(0))), study.settings.max_features
+    if size > min(_MOST_FEATURES, most or size):
         raise DataError(
-            f"merge fits a model on every feature it is given, and {len(incoming.of_set(0)):,} "
-            f"are more than {_MOST_FEATURES:,}. Pipe the list through `featcut lasso` first."
+            f"merge keeps every feature that it is given, and {size:,} are more than "
+            f"{min(_MOST_FEATURES, most or size):,}. Pipe the list through `featcut lasso` first."
         )
     terms = [singles(incoming.of_set(index)) for index in range(len(study.split.sets))]
     trials = Trials(study, terms)
     ridge = trials.ridge()
     fits = [Fit(trials.design(i).terms, ridge.best(i)[0]) for i in range(len(terms))]
-    null, whole = without_features(study), trials.design(0)
-    if incoming.honest:
-        signal = folds_agree(study, out_of_fold(study, fits), out_of_fold(study, null))
-        signal = signal or shuffle_test(study, incoming.universe)[1]
-    else:
-        signal = len(search(study, whole, incoming, terms[0][0]).fit.terms) > whole.fixed
-    return fits if signal else null
+    tested = fits
+    if not incoming.honest:  # only what beats the bar is evidence
+        tested = study.each_set(
+            lambda i: search(study, trials.design(i), incoming, terms[i][0]).fit, "merge"
+        )
+    return fits if has_signal(study, incoming, tested)[0] else without_features(study)
 
 
 def _merged(study: Study, index: int, fit: Fit) -> tuple[Fit, list[Group]]:

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from featcut.arrays import Floats, Indices
+from featcut.arrays import Floats, Indices, Mask
 from featcut.design import Design
 from featcut.outcomes.numeric import Quantity
 from featcut.selection import Fit
 from featcut.solvers.newton import linear
-from featcut.solvers.prune import NEARNESS, forward
+from featcut.solvers.prune import Forward
 from featcut.study import Study
 
 _FAITHFUL = 0.002  # missing this share of the fit costs nothing that can be measured
@@ -41,38 +41,35 @@ def enough_for(study: Study, lasso_size: int, gained: float) -> Enough:
 
 def prune(study: Study, design: Design, goal: Floats, first: Indices, enough: Enough) -> Pruned:
     """Take the `first` terms, then add those that best reproduce the goal until it is `enough`."""
-    input_of = study.input_of
-    needs = [frozenset(input_of[list(term)].tolist()) for term in design.terms]
-    widest, most = max(map(len, needs)), study.settings.max_features or len(input_of)
-    allowed = np.ones(len(needs))
-    used: set[int] = set()
-    chosen, by_size, shown = None, {}, 0
+    forward = Forward(design.x, design.fixed, design.outcome, goal)
+    model, most = forward.subset, study.settings.max_features or len(design.by_input)
+    needs = [frozenset(study.input_of[list(term)].tolist()) for term in design.terms]
+    widest, used = max(map(len, needs)), set().union(*needs[: design.fixed])
+    by_size = {len(used): linear(model.coef, design.test[model.members])}
 
-    def within(count: int) -> Floats:
-        if len(used) + widest <= count:
-            return np.ones(len(needs))
-        return np.array([len(used) + len(need - used) <= count for need in needs], float)
+    def grow(limit: int, among: Mask | bool = True) -> bool:
+        """Add one term, unless that would take more than `limit` input columns."""
+        allowed = np.full(len(needs), among)
+        if len(used) + widest > limit:
+            allowed &= [len(used) + len(need - used) <= limit for need in needs]
+        if not forward.add_best(allowed):
+            return False
+        used.update(needs[model.members[-1]])
+        by_size[len(used)] = linear(model.coef, design.test[model.members])
+        return True
 
-    steps = forward(design.x, design.fixed, design.outcome, goal, NEARNESS, allowed)
-    for step in steps:
-        used.update(*(needs[member] for member in step.members[-1 if used else 0 :]))
-        by_size[len(used)] = linear(step.coef, design.test[step.members])
-        allowed[:] = within(most)
-        allowed[step.members] = 0
-        done = step.missed <= _FAITHFUL or len(step.members) > _MOST_TERMS
-        if chosen is None:
-            owed = np.isin(np.arange(len(needs)), first) * allowed
-            if owed.any():
-                allowed[:] = owed
-                continue
-            if done or enough(len(used), step.missed):
-                # Further levels and products of the columns in use cost the user nothing.
-                free = within(len(used)) * allowed if widest > 1 or study.table.levels else owed
-                if free.any() and not done:
-                    allowed[:] = free
-                    continue
-                chosen, shown = step, 2 * len(used)
-        if chosen is not None and (done or len(used) >= shown):
-            break
-    chosen = chosen or step
-    return Pruned(Fit.of(design, chosen.members, chosen.coef), by_size)
+    def unfinished() -> bool:
+        return forward.missed > _FAITHFUL and len(model.members) <= _MOST_TERMS
+
+    owed: Mask = np.isin(np.arange(len(needs)), first)
+    while grow(most, owed):
+        pass
+    while unfinished() and not enough(len(used), forward.missed) and grow(most):
+        pass
+    # Further levels and products of the columns in use cost the user nothing.
+    while unfinished() and grow(len(used)):
+        pass
+    fit, shown = Fit.of(design, model.members, model.coef), min(most, 2 * len(used))
+    while unfinished() and len(used) < shown and grow(most):
+        pass  # only for the curve of score against size
+    return Pruned(fit, by_size)

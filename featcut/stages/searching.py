@@ -9,7 +9,6 @@ import numpy as np
 from featcut.chance import chance_bar
 from featcut.design import Design
 from featcut.selection import Fit, Selection
-from featcut.settings import Settings
 from featcut.solvers.newton import most_refitted
 from featcut.solvers.search import Move, Search
 from featcut.study import Study
@@ -56,9 +55,8 @@ def search(
         first = design.place[before]
         before = Searched(Fit(design.terms[:fixed], design.baseline[:fixed]))
     members = design.positions(before.fit.terms)
-    moves = (
-        study.settings.iterations if study.settings.strategy == "guided" else Settings.iterations
-    )
+    # The random strategy's --iterations count its own proposals, not a later search's moves.
+    moves = study.settings.iterations if study.settings.strategy == "guided" else sys.maxsize
     searcher = Search(
         design.x,
         fixed,
