@@ -85,9 +85,9 @@ class FeatcutSelector(SelectorMixin, BaseEstimator):
             return super().transform(X)
         chosen = self.get_support(indices=True).tolist()
         validate_data(self, X, skip_check_array=True, reset=False)
-        return (
-            X.iloc[:, chosen] if hasattr(X, "iloc") else X.drop(np.array(X.columns)[~self.support_])
-        )
+        if hasattr(X, "iloc"):
+            return X.iloc[:, chosen]
+        return X[:, chosen] if chosen else pl.DataFrame(height=len(X))
 
     def _settings(self, roles: list[str]) -> Settings:
         chosen = self.get_params() | {role: f"{role} of fit()" for role in roles}

@@ -275,3 +275,13 @@ def test_a_covariate_of_a_noisy_count_stays(rng):
 def test_a_model_without_features_has_an_auc_of_one_half(rng):
     run = Run(frame(rng.normal(size=(50, 120)), y=np.arange(120) < 5))
     assert (run.names, run.score["value"]) == ([], 0.5)
+
+
+@pytest.mark.parametrize("seed", [1, 3])
+def test_a_shared_factor_displaces_its_many_stand_ins(seed):
+    rng = np.random.default_rng(seed)
+    factor = rng.normal(size=400)
+    x = (rng.normal(size=(5000, 400)) + factor) / 2**0.5
+    x[3] = factor
+    y = 4 * (x[:3].sum(axis=0) - 3 * factor / 2**0.5) + rng.logistic(size=400) > 0
+    assert set(Run(frame(x, y=y)).names) == {"x0", "x1", "x2", "x3"}

@@ -16,15 +16,17 @@ _TITLE = "The data"
 
 
 class _ArraySource(ArrowSource):
-    """A block of a numeric array is stored as it is, without a visit to each column."""
+    """A numeric block of an array or a pandas frame is stored without a visit to each column."""
 
-    array: Any
+    array: Any  # or a frame's `iloc`
 
     def decode(self, positions: list[int]) -> tuple[Any, Leftovers]:
-        if self.array.dtype.kind not in "fiub":
+        block = self.array[:, positions[0] : positions[-1] + 1]
+        types = set(block.dtypes if hasattr(block, "iloc") else [block.dtype])
+        if not all(isinstance(each, np.dtype) and each.kind in "fiu" for each in types):
             return super().decode(positions)
-        block = self.array[:, positions[0] : positions[-1] + 1].T
-        return block, Leftovers(booleans=positions if self.array.dtype.kind == "b" else [])
+        # Row-major data is gathered first: turning it in place would miss the cache at each cell.
+        return np.ascontiguousarray(np.array(block, order="K").T), Leftovers()
 
 
 def open_frame(data: Any, settings: Settings, resources: Resources) -> ArrowSource:
@@ -45,11 +47,10 @@ def open_frame(data: Any, settings: Settings, resources: Resources) -> ArrowSour
             arrays = [_arrow_column(data[:, n]) for n in positions]
         return pa.Table.from_arrays(arrays, names=[str(n) for n in positions])
 
-    source = (ArrowSource if is_frame else _ArraySource)(
-        _TITLE, names, rows, read, settings, resources
-    )
+    kind = _ArraySource if columns is None else ArrowSource
+    source = kind(_TITLE, names, rows, read, settings, resources)
     if isinstance(source, _ArraySource):
-        source.array = data
+        source.array = data.iloc if is_frame else data
     source.format = "array"
     return source
 

@@ -25,6 +25,7 @@ class Searched:
     fit: Fit  # the terms that bring most come first
     gains: dict[Term, float] = field(default_factory=dict)  # of every term that was tried
     trace: Trace = field(default_factory=list)
+    objective: float = np.inf  # deviance plus bars
 
 
 def feature_bar(study: Study, design: Design, incoming: Selection) -> float:
@@ -71,4 +72,5 @@ def search(
         Fit.of(design, state.members[order], state.coef[order]),
         before.gains | dict(zip(design.terms, gains.tolist(), strict=True)),
         before.trace + traced(study, design, state.moves),
+        state.objective,
     )

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from featcut.arrays import Floats, Indices
+from featcut.arrays import Indices
 from featcut.design import Design
 from featcut.scans import rescreen, spread_effects
 from featcut.selection import Fit, Selection, Verdict, listed, scores_table
@@ -115,25 +115,49 @@ def _rescreens(
     scanned = study.candidates if everything else incoming.universe
     allowed = np.isin(scanned, incoming.universe)
     changed, stand_ins = list(range(len(found))), {}
-    for _ in range(_RESCREENS):
+    for round_ in range(_RESCREENS):
         echoed = variables_of(found[0].fit.terms)[: _ECHOED * everything].tolist()
         gains, echoes = rescreen(study, {i: found[i].fit for i in changed}, echoed, scanned)
         stand_ins = closest(study, echoed, scanned, echoes)
 
-        def search_again(index: int, gains: Floats) -> Searched:
-            best = study.best_first(incoming.universe, gains[allowed], _SHORTLIST)
-            terms = [*found[index].fit.terms, *singles(incoming.universe[best])]
-            return search(study, Design(study, index, terms), incoming, found[index], count)
-
-        jobs = zip(changed, gains.T, strict=True)
+        shortlists = [
+            singles(
+                incoming.universe[study.best_first(incoming.universe, own[allowed], _SHORTLIST)]
+            )
+            for own in gains.T
+        ]
         before = [set(each.fit.terms) for each in found]
-        results = study.matrix.resources.map(lambda job: search_again(*job), jobs)
+        results = study.matrix.resources.map(
+            lambda job: _search_again(study, incoming, count, *job),
+            [(i, found[i], new, round_ == 0) for i, new in zip(changed, shortlists, strict=True)],
+        )
         for index, result in zip(changed, list(results), strict=True):
             found[index] = result
         changed = [index for index in changed if set(found[index].fit.terms) != before[index]]
         if not changed:
             break
     return stand_ins
+
+
+def _search_again(
+    study: Study,
+    incoming: Selection,
+    count: int,
+    index: int,
+    found: Searched,
+    shortlist: list[Term],
+    restart: bool,
+) -> Searched:
+    best_alone = (int(incoming.kept[index][0]),)
+    design = Design(study, index, [*found.fit.terms, *shortlist, best_alone])
+    found = search(study, design, incoming, found, count)
+    if restart:
+        # Several stand-ins may have taken the place of a column that the screen cut. Then no
+        # single move brings it in, but a search that has it from the start does.
+        fresh = search(study, design, incoming, best_alone, count)
+        if fresh.objective < found.objective - 1:
+            return replace(fresh, gains=found.gains | fresh.gains)
+    return found
 
 
 def _product_columns(study: Study, incoming: Selection, fits: list[Fit]) -> list[Indices]:
