@@ -207,8 +207,8 @@ def _reserve(file: Path, size: int) -> None:
     free = shutil.disk_usage(file.parent).free
     if size - file.stat().st_size > free:
         raise DataError(
-            f"The copy of the table needs {size / 1e9:.2f} GB in {file.parent}, and "
-            f"{free / 1e9:.2f} GB is free. Free some space, or put --out on another disk."
+            f"The copy of the table needs {size / 1e6:,.1f} MB in {file.parent}, and "
+            f"{free / 1e6:,.1f} MB is free. Free some space, or put --out on another disk."
         )
     with file.open("r+b") as stream:
         stream.truncate(size)

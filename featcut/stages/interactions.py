@@ -31,7 +31,7 @@ def pair_width(study: Study) -> int:
 def search_products(
     study: Study, index: int, incoming: Selection, found: Searched, columns: Indices, most: int
 ) -> tuple[Searched, list[Term]]:
-    """The search with products of `columns`, and further products that the LASSO may weigh."""
+    """The search with products of `columns`, and the products that the LASSO may weigh."""
     wide = Design(study, index, singles(np.r_[columns, variables_of(found.fit.terms)]))
     # Clipping keeps a few wild cells from filling the shortlists.
     z, variables = np.clip(wide.x[1:], -3, 3), variables_of(wide.terms)
@@ -69,7 +69,8 @@ def search_products(
     leading = variables_of(products)[:_POLYNOMIAL_COLUMNS]
     # A model that needed no long product is offered none: they would only add noise.
     degrees = range(2, 1 + min(_MAX_DEGREE, 2 * max(map(len, products), default=1) - 1))
-    return found, [term(*t) for d in degrees for t in combinations_with_replacement(leading, d)]
+    every = [term(*t) for d in degrees for t in combinations_with_replacement(leading, d)]
+    return found, [*products, *every]
 
 
 def _parts(term: Term) -> list[Term]:

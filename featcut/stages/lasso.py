@@ -19,88 +19,91 @@ from featcut.stages.pruning import Pruned, enough_for, prune
 from featcut.stages.searching import search
 from featcut.stages.swap import swap
 from featcut.study import Study
-from featcut.terms import singles, variables_of
+from featcut.terms import Term, singles, variables_of
 
 # In out-of-fold deviance: a rival this much worse gets 1/e of the weight; the searched model
 # stands alone if it is this near the best; and with this lead over the LASSO it needs no rivals.
 _TEMPERATURE, _NEAR, _DECISIVE = 16.0, 2.0, 60.0
-_TALL = 100  # with this many rows a term, the kind of shrinkage no longer matters
+_TALL = 100  # with this many rows a term, the kind of shrinkage makes no difference
+
+
+class _Contest:
+    """The rival models of every row set, and how they did out of fold."""
+
+    def __init__(self, study: Study, incoming: Selection) -> None:
+        self._study, self._honest = study, incoming.honest
+        terms = [singles(kept) for kept in incoming.kept]
+        for own, more in zip(terms, incoming.products, strict=False):
+            own += more
+        self.trials = trials = Trials(study, terms)
+        self._searched = searched = incoming.searched or study.each_set(
+            lambda i: search(study, trials.design(i), incoming, terms[i][0]).fit, "swap"
+        )
+        self._null = trials.extend(FitPath(), lambda _, design: design.baseline, "lasso")
+        self._search = trials.extend(FitPath(), lambda i, design: searched[i].on(design), "lasso")
+        self.lasso, self.penalties = trials.lasso()
+        self.rivals = {"search": self._search, "lasso": self.lasso}
+        lead = self.lasso.best(0)[1] - self._search.best(0)[1]
+        tall = len(study.split.whole.train) > _TALL * len(terms[0])
+        if self._honest and lead < _DECISIVE and not tall:
+            self.rivals |= {"refit": trials.refits(self.lasso), "ridge": trials.ridge()}
+        if self._honest and any(len(term) > 1 for term in terms[0]):
+            self.rivals["polynomial"] = trials.ridge([variables_of(fit.terms) for fit in searched])
+
+    def blend(self, index: int, design: Design) -> Floats:
+        """Each rival's weight in one row set's average."""
+        deviances = np.array([path.best(index)[1] for path in self.rivals.values()])
+        behind = (deviances - deviances.min()) / design.design_effect
+        found = len(self._searched[index].terms) > design.fixed
+        if not self._honest or (found and behind[0] <= _NEAR):
+            return np.eye(len(self.rivals))[0]
+        return weights_of(behind, _TEMPERATURE)
+
+    def pruned(self, index: int) -> Pruned:
+        study, design, null = self._study, self.trials.design(index), self._null.best(index)[1]
+        coefs = [path.near_best(index) for path in self.rivals.values()]
+        goal = np.tensordot(self.blend(index, design), coefs, 1)
+        gained = null - min(path.best(index)[1] for path in self.rivals.values())
+        proven = not self._honest or self._search.best(index)[1] < null
+        first = design.positions(self._searched[index].terms if proven else [])
+        lasso_size = _size(study, design, self.lasso.best(index)[0])
+        return prune(study, design, goal, first, enough_for(study, lasso_size, gained))
+
+    def entry_penalties(self) -> dict[Term, float]:
+        """Per term, the largest penalty at which the LASSO uses it; 0 if it never does."""
+        used = np.array([coefs[0].any(axis=1) for coefs in self.lasso.coefs])
+        entries = (used * self.penalties[:, None]).max(axis=0)
+        return dict(zip(self.trials.design(0).terms, entries, strict=True))
 
 
 def lasso(study: Study, incoming: Selection) -> Verdict:
-    offered = incoming.of_set(0)
+    offered, honest = incoming.of_set(0), incoming.honest
     if incoming.stage not in ("screen", "swap"):
         incoming = swap(study, incoming).selection
-    products = incoming.products or [[] for _ in incoming.kept]
-    terms = [[*singles(kept), *more] for kept, more in zip(incoming.kept, products, strict=True)]
-    for own, fit in zip(terms, incoming.searched, strict=False):
-        own += fit.terms
-    trials = Trials(study, terms)
-    searched = incoming.searched or study.each_set(
-        lambda i: search(study, trials.design(i), incoming, terms[i][0]).fit, "swap"
-    )
-
-    null = trials.extend(FitPath(), lambda _, design: design.baseline, "lasso")
-    rivals = {"search": trials.extend(FitPath(), lambda i, design: searched[i].on(design), "lasso")}
-    rivals["lasso"], penalties = trials.lasso()
-    lead = rivals["lasso"].best(0)[1] - rivals["search"].best(0)[1]
-    tall = len(study.split.whole.train) > _TALL * len(terms[0])
-    if incoming.honest and lead < _DECISIVE and not tall:
-        rivals |= {"refit": trials.refits(rivals["lasso"]), "ridge": trials.ridge()}
-    if incoming.honest and products[0]:
-        rivals["polynomial"] = trials.ridge([variables_of(fit.terms) for fit in searched])
-
-    def blend(index: int, design: Design) -> Floats:
-        deviances = np.array([path.best(index)[1] for path in rivals.values()])
-        behind = (deviances - deviances.min()) / design.design_effect
-        found = len(searched[index].terms) > design.fixed
-        if not incoming.honest or (found and behind[0] <= _NEAR):
-            return np.eye(len(rivals))[0]
-        return weights_of(behind, _TEMPERATURE)
-
-    def shrink(index: int) -> Pruned:
-        design = trials.design(index)
-        coefs = [path.near_best(index) for path in rivals.values()]
-        goal = np.tensordot(blend(index, design), coefs, 1)
-        gained = null.best(index)[1] - min(path.best(index)[1] for path in rivals.values())
-        proven = not incoming.honest or rivals["search"].best(index)[1] < null.best(index)[1]
-        first = design.positions(searched[index].terms if proven else [])
-        lasso_size = _size(study, design, rivals["lasso"].best(index)[0])
-        return prune(study, design, goal, first, enough_for(study, lasso_size, gained))
-
-    pruned = study.each_set(shrink, "pruning")
-    fits = [each.fit for each in pruned]
+    contest = _Contest(study, incoming)
+    pruned = study.each_set(contest.pruned, "pruning")
+    fits, whole = [each.fit for each in pruned], contest.trials.design(0)
     signal, p_value = has_signal(study, incoming, fits)
-    whole = trials.design(0)
+    fits = fits if signal else without_features(study)
+
+    ranked = variables_of([*fits[0].terms, *singles(incoming.kept[0]), *singles(offered)])
+    ranked, entries = ranked[~np.isin(ranked, study.covariates)], contest.entry_penalties()
+    score = np.array([entries.get(term, 0.0) for term in singles(ranked)])
+    reason = "the model does as well without it" if signal else "nothing beats chance"
+    kept = variables_of(fits[0].terms)
+    tables = {
+        "scores.parquet": scores_table(study, ranked, kept, reason, score=score),
+        "path.csv": _path_table(study, whole, contest.lasso, contest.penalties, honest),
+        "sizes.csv": _size_table(study, pruned, honest),
+    }
     facts = {
-        "penalty": penalties[rivals["lasso"].best_step(0)],
-        "blend": dict(zip(rivals, blend(0, whole).round(3).tolist(), strict=True)),
+        "penalty": contest.penalties[contest.lasso.best_step(0)],
+        "blend": dict(zip(contest.rivals, contest.blend(0, whole).round(3).tolist(), strict=True)),
         "signal": signal,
         "p_value": p_value,
     }
-    if not signal:
-        fits = without_features(study)
-    entry = _entry_penalties(rivals["lasso"], penalties)[whole.fixed :]
-    entry_of = dict(zip(whole.terms[whole.fixed :], entry, strict=True))
-    ranked = variables_of([*fits[0].terms, *singles(incoming.kept[0]), *singles(offered)])
-    ranked = ranked[~np.isin(ranked, study.covariates)]
-    score = np.array([entry_of.get(term, 0.0) for term in singles(ranked)])
-    reason = "the model does as well without it" if signal else "nothing beats chance"
-    tables = {
-        "scores.parquet": scores_table(
-            study, ranked, variables_of(fits[0].terms), reason, score=score
-        ),
-        "path.csv": _path_table(study, whole, rivals["lasso"], penalties, incoming.honest),
-        "sizes.csv": _size_table(study, pruned, incoming.honest),
-    }
     selection = replace(incoming, stage="lasso", strengths=[], products=[], searched=[])
     return finished(study, selection, fits, len(study.inputs(offered)), tables, facts)
-
-
-def _entry_penalties(path: FitPath, penalties: Floats) -> Floats:
-    """Per term, the largest penalty at which the LASSO uses it; 0 if it never does."""
-    used = np.array([coefs[0].any(axis=1) for coefs in path.coefs])
-    return (used * penalties[:, None]).max(axis=0)
 
 
 def _size(study: Study, design: Design, coef: Floats) -> int:
