@@ -10,6 +10,7 @@ import numpy as np
 from featcut.arrays import Floats
 
 _PAGE_CELLS, _STEP_CELLS = 1 << 10, 1 << 24
+_MOST_CELLS = 750_000_000  # a guess can be twice too high, as for a file of float64
 
 
 class Room:
@@ -17,7 +18,9 @@ class Room:
         # Pages that are never touched cost nothing, so a guess may be half too low.
         self._cells: Floats = np.empty(likely_cells * 3 // 2, np.float32)
         self._taken = False
-        self._toucher = threading.Thread(target=self._touch, args=[likely_cells], daemon=True)
+        self._toucher = threading.Thread(
+            target=self._touch, args=[min(likely_cells, _MOST_CELLS)], daemon=True
+        )
         self._toucher.start()
 
     def _touch(self, count: int) -> None:

@@ -67,10 +67,15 @@ def _decoded(content: Content, encoding: str, path: Path) -> Iterator[bytes]:
 
 def _unpacked(content: Content, compression: str, path: Path) -> Iterator[bytes]:
     import pyarrow as pa
+    from isal import igzip, igzip_lib  # much faster than zlib
 
+    packed = pa.BufferReader(content)
     try:
-        yield from _chunks(pa.CompressedInputStream(pa.BufferReader(content), compression))
-    except (OSError, pa.ArrowException) as error:
+        gzipped = compression == "gzip"
+        yield from _chunks(
+            igzip.open(packed) if gzipped else pa.CompressedInputStream(packed, compression)
+        )
+    except (OSError, EOFError, igzip_lib.IsalError, pa.ArrowException) as error:
         raise DataError(
             f"{path} is a damaged or cut-off {compression} file ({error}). Copy it again."
         ) from error
