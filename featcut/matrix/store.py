@@ -59,7 +59,7 @@ class Store:
         self.rows = rows
         self.file = file
         self.cells: Floats = np.empty((0, rows), np.float32)
-        self._room = self.cells
+        self._room: Floats = self.cells
         self.shift: Floats = np.empty(0)  # NaN until the column has had a value
         self.scale: Floats = np.empty(0)  # 0 until the column has varied
         self.missing: Indices = np.empty(0, np.int64)  # infinite cells included

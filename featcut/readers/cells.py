@@ -93,7 +93,7 @@ class Cells:
         is_na = (self.bytes[starts] == ord("N")) & (self.bytes[self.ends[others] - 1] == ord("A"))
         others = others[(lengths > 0) & ~(is_na & (lengths == 2))]
         values[others], words, text = sort_cells(
-            self.text(others), decimal, lambda cell: self.place(others[cell])
+            self.text(others), decimal, lambda cell: self.place(int(others[cell]))
         )
         return values, others[words], text
 

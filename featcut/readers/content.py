@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from featcut.errors import DataError, UsageError
 
@@ -69,13 +69,14 @@ def _unpacked(content: Content, compression: str, path: Path) -> Iterator[bytes]
     import pyarrow as pa
     from isal import igzip, igzip_lib  # much faster than zlib
 
+    damaged: tuple[Any, ...] = (OSError, EOFError, igzip_lib.IsalError, pa.ArrowException)
     packed = pa.BufferReader(content)
     try:
         gzipped = compression == "gzip"
         yield from _chunks(
             igzip.open(packed) if gzipped else pa.CompressedInputStream(packed, compression)
         )
-    except (OSError, EOFError, igzip_lib.IsalError, pa.ArrowException) as error:
+    except damaged as error:
         raise DataError(
             f"{path} is a damaged or cut-off {compression} file ({error}). Copy it again."
         ) from error

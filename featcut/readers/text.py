@@ -57,7 +57,7 @@ class Body:
         records = np.delete(records, remarks, axis=0)
         # A line too short for its cells is reported now, before room is made for all lines.
         if len(short := np.flatnonzero(records[:, 1] - records[:, 0] < self.width - 1)):
-            self.cells(records[np.union1d(short[:1], np.arange(min(short[0], 8)))])
+            self.cells(records[np.union1d(short[:1], np.arange(min(int(short[0]), 8)))])
         return records
 
     def cells(self, records: Indices) -> Cells:

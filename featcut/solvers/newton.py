@@ -6,7 +6,7 @@ near-identical columns do not slow down as they do coordinate descent.
 
 import numpy as np
 
-from featcut.arrays import Floats, Indices
+from featcut.arrays import Floats, Indices, Mask
 from featcut.outcomes.base import Outcome
 
 _MAX_STEPS = 100
@@ -81,7 +81,7 @@ def baseline(x: Floats, fixed: int, outcome: Outcome) -> Floats:
     return coef
 
 
-def _working_set(coef: Floats, excess: Floats, free: Floats) -> tuple[Indices, ...]:
+def _working_set(coef: Floats, excess: Floats, free: Mask) -> tuple[Indices, ...]:
     """The coefficients in use, and the zero ones that most want to enter."""
     working = (coef != 0) | free
     entering = np.flatnonzero(~working & (excess > 0))

@@ -115,7 +115,7 @@ class Search:
             if net[slot, column] <= _EXCHANGE_MARGIN:
                 break
             moves.append(Move(int(subset.members[slots[slot]]), column, float(gains[slot, column])))
-            subset.exchange(slots[slot], column)
+            subset.exchange(int(slots[slot]), column)
 
     def _add_pair(self, subset: Subset, noise: float, moves: list[Move]) -> None:
         """Two near-identical columns can predict by their difference, and neither alone."""
@@ -172,7 +172,7 @@ def random_exchanges(
                 break
             at = done + int(accepted[0])
             removed, added = int(subset.members[slots[at]]), int(outside[picks[at]])
-            subset.exchange(slots[at], added)
+            subset.exchange(int(slots[at]), added)
             outside[picks[at]] = removed
             moves.append(Move(removed, added, float(gains[accepted[0]]), first + at + 1))
             done = at + 1

@@ -186,8 +186,8 @@ def _random(study: Study, incoming: Selection, count: int) -> tuple[Selection, S
         total = (np.square(residual) / (weights + 1e-12)).sum()
         left = total - np.vdot(subset.coef, pull[subset.members])
         spare = outcome.rows - len(subset.members)
-        noise = (left / spare if spare > 10 else total / outcome.rows) / outcome.freedom
-        noise = max(noise, 1e-4 * total / outcome.rows)
+        per_row = (left / spare if spare > 10 else total / outcome.rows) / outcome.freedom
+        noise = float(max(per_row, 1e-4 * total / outcome.rows))
 
         rng = np.random.default_rng([study.settings.seed, 2, index])
         bar = feature_bar(study, design, incoming) * noise
