@@ -82,7 +82,7 @@ def _feature_table(
 def _losses_without(study: Study, fits: list[Fit], names: list[str]) -> dict[str, float]:
     """The fall in the held-out score when a model's other terms must stand in for a feature."""
     rows, eta = held_out(study, fits)
-    sets = [0] if study.settings.holdout else range(1, 1 + len(study.split.folds))
+    sets = [0] if study.settings.holdout else study.split.fold_indices
     changes = [_changes_without(study, index, fits[index], names) for index in sets]
     outcome = study.outcome.take(rows)
     score = outcome.score(eta)

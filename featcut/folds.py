@@ -34,6 +34,11 @@ class Split:
         return [self.whole, *self.folds, *self.subsamples]
 
     @property
+    def fold_indices(self) -> range:
+        """Where the folds are among the `sets`."""
+        return range(1, 1 + len(self.folds))
+
+    @property
     def tested(self) -> Indices:
         """The folds' test rows, fold after fold."""
         return np.concatenate([fold.test for fold in self.folds])

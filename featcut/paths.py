@@ -60,7 +60,7 @@ class Trials:
         self.study, self._terms = study, terms
         self._designs: dict[int, Design] = {}
         split = study.split
-        self.folds = range(1, 1 + len(split.folds))
+        self.folds = split.fold_indices
         fold_of = np.repeat(self.folds, [len(fold.test) for fold in split.folds])
         self._judging = [np.flatnonzero(fold_of != index) for index in (0, *self.folds)]
         self._judges = [study.outcome.take(split.tested[rows]) for rows in self._judging]

@@ -28,7 +28,7 @@ def predicted(study: Study, index: int, fit: Fit) -> Floats:
 
 
 def out_of_fold(study: Study, fits: list[Fit]) -> Floats:
-    return np.hstack([predicted(study, i, fits[i]) for i in range(1, 1 + len(study.split.folds))])
+    return np.hstack([predicted(study, i, fits[i]) for i in study.split.fold_indices])
 
 
 def held_out(study: Study, fits: list[Fit]) -> tuple[Indices, Floats]:
@@ -99,9 +99,9 @@ def _optimism(study: Study, fit: Fit, value: float) -> float:
     return max(0.0, design.outcome.score(linear(fit.on(design), design.x)) - value)
 
 
-def by_importance(study: Study, index: int, fit: Fit) -> Indices:
-    """A model's variables: those of the input column with the largest part in the fit first."""
-    design = Design(study, index, fit.terms)
+def by_importance(study: Study, fit: Fit) -> Indices:
+    """The final model's variables, those of the column with the largest part in the fit first."""
+    design = Design(study, 0, fit.terms)
     coef, variables = fit.on(design), variables_of(fit.terms)
     parts = {name: linear(coef[own], design.x[own]) for name, own in design.by_input.items()}
     sizes = np.array(
@@ -119,9 +119,9 @@ def finished(
     facts: dict[str, Any],
 ) -> Verdict:
     """The verdict of a stage that ends with a model for each row set."""
-    variables = by_importance(study, 0, fits[0])
+    variables = by_importance(study, fits[0])
     kept = [variables, *(variables_of(fit.terms) for fit in fits[1:])]
-    selection = replace(selection, kept=[own[~np.isin(own, study.covariates)] for own in kept])
+    selection = replace(selection, kept=[study.without_covariates(own) for own in kept])
     facts = facts | {"score": estimate(study, fits, selection.honest)}
     notes = [] if selection.honest else [_FOREIGN]
     names = study.names(variables)

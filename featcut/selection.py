@@ -12,6 +12,8 @@ from featcut.design import Design
 from featcut.study import Study
 from featcut.terms import Term
 
+StandIns = dict[str, list[tuple[str, float]]]  # by a variable's label: columns and correlations
+
 
 @dataclass(frozen=True)
 class Group:
@@ -53,7 +55,7 @@ class Selection:
     products: list[list[Term]] = field(default_factory=list)  # further candidate terms
     searched: list[Fit] = field(default_factory=list)  # the terms that beat chance
     fits: list[Fit] = field(default_factory=list)
-    stand_ins: dict[str, list[tuple[str, float]]] = field(default_factory=dict)  # by variable
+    stand_ins: StandIns = field(default_factory=dict)
 
     @classmethod
     def given(cls, variables: Indices, honest: bool) -> "Selection":

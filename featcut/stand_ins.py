@@ -2,12 +2,11 @@
 
 from featcut.arrays import Floats, Indices
 from featcut.scans import rescreen
+from featcut.selection import StandIns
 from featcut.study import Study
 
 _SHOWN = 3
 _AT_ONCE = 32
-
-StandIns = dict[str, list[tuple[str, float]]]  # by a variable's label: columns and correlations
 
 
 def closest(study: Study, variables: list[int], scanned: Indices, correlations: Floats) -> StandIns:

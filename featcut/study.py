@@ -96,6 +96,9 @@ class Study:
             return variables
         return variables[np.sort(np.unique(self.input_of[variables], return_index=True)[1])]
 
+    def without_covariates(self, variables: Indices) -> Indices:
+        return variables[~np.isin(variables, self.covariates)]
+
     def first_inputs(self, variables: Indices, count: int) -> Indices:
         """Those `variables` that belong to the first `count` input columns among them."""
         kept = self.input_of[self.inputs(variables)[:count]]

@@ -10,11 +10,12 @@ import polars as pl
 from featcut.arrays import Mask
 from featcut.errors import NO_TARGET, DataError, UsageError
 from featcut.matrix.store import Placement, Store
+from featcut.phrases import counted
 from featcut.readers.exact import as_role, as_text
 from featcut.readers.identifiers import numeric_identifiers
 from featcut.readers.indicators import store_indicators
 from featcut.readers.kinds import REMEDIES, no_text, sort_columns
-from featcut.readers.names import counted, quoted, some, suggestion
+from featcut.readers.names import quoted, some, suggestion
 from featcut.readers.source import Leftovers, Source, text_cells
 from featcut.readers.spelling import sort_cells
 from featcut.readers.study import Study, open_study, other_way, turn_for_labels

@@ -7,8 +7,8 @@ import polars as pl
 
 from featcut.arrays import Floats, Indices
 from featcut.errors import DataError
+from featcut.phrases import counted
 from featcut.readers.content import encoding_error
-from featcut.readers.names import counted
 from featcut.readers.records import Delimited
 from featcut.readers.spelling import sort_cells
 from featcut.settings import Decimal

@@ -3,7 +3,8 @@
 import polars as pl
 
 from featcut.errors import DataError
-from featcut.readers.names import counted, quoted, some
+from featcut.phrases import counted
+from featcut.readers.names import quoted, some
 from featcut.readers.spelling import (
     OTHER_MARK,
     WITH_UNIT,

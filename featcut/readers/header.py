@@ -10,9 +10,9 @@ import polars as pl
 
 from featcut.arrays import Indices
 from featcut.errors import DataError
+from featcut.phrases import counted
 from featcut.readers.cells import Cells
 from featcut.readers.content import Content
-from featcut.readers.names import counted
 from featcut.readers.records import Delimited, Record
 from featcut.readers.spelling import decimal_mark, present_text, read_numbers
 from featcut.settings import Decimal

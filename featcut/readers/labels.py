@@ -7,10 +7,11 @@ from pathlib import Path
 import polars as pl
 
 from featcut.errors import DataError
+from featcut.phrases import counted
 from featcut.readers.exact import as_text
 from featcut.readers.formats import open_source
 from featcut.readers.identifiers import id_candidates, is_row_number, may_be_ids
-from featcut.readers.names import counted, quoted, some
+from featcut.readers.names import quoted, some
 from featcut.readers.source import Source
 from featcut.resources import Resources
 from featcut.settings import Settings

@@ -61,7 +61,3 @@ def some(values: Iterable[str], shown: int = 3) -> str:
 def quoted(text: str) -> str:
     line = "".join(letter if letter.isprintable() else " " for letter in str(text)[:81])
     return f"'{line}'" if len(line) <= 80 else f"'{line[:77]}...'"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -6,8 +6,9 @@ from pathlib import Path
 import polars as pl
 
 from featcut.errors import DataError
+from featcut.phrases import counted
 from featcut.readers.exact import as_numbers, as_role, as_text
-from featcut.readers.names import counted, quoted, some, suggestion
+from featcut.readers.names import quoted, some, suggestion
 from featcut.readers.spelling import folded, present_text
 from featcut.readers.study import Study, open_study, other_way, turn_for_labels
 from featcut.resources import Resources

@@ -11,11 +11,11 @@ import polars as pl
 
 from featcut.arrays import Floats, Indices
 from featcut.matrix.store import SHIFT_SAMPLE, Store
+from featcut.phrases import counted
 from featcut.readers.annotations import split_header
 from featcut.readers.cells import Cells, unquoted
 from featcut.readers.content import encoding_error
 from featcut.readers.header import COMMENT_MARKS, Head, Header, find_header, is_remark
-from featcut.readers.names import counted
 from featcut.readers.source import Leftovers, Source, text_cells
 from featcut.resources import Resources
 from featcut.settings import Settings

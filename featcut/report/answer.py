@@ -1,7 +1,7 @@
 """The report's opening: what was found, and how far to trust it."""
 
+from featcut.phrases import counted
 from featcut.report.saved import Saved
-from featcut.report.text import counted
 
 _MEANINGS = {
     "regression": "the share of the outcome's variance that is predicted: 0 is no better than "

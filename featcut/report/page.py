@@ -6,6 +6,7 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader
 
 from featcut.errors import DataError
+from featcut.phrases import counted
 from featcut.report import answer, text
 from featcut.report.prediction_figures import Confusion, prediction_figure
 from featcut.report.saved import STAND_IN_CORRELATION, Saved, refusing_damage
@@ -26,7 +27,7 @@ def _number(value: float | None, form: str = "#.3g") -> str:
 _TEMPLATES = Environment(
     loader=PackageLoader("featcut.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True
 )
-_TEMPLATES.filters |= {"clipped": _clipped, "number": _number, "counted": text.counted}
+_TEMPLATES.filters |= {"clipped": _clipped, "number": _number, "counted": counted}
 
 
 def render_report(places: list[Path]) -> str:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from featcut.phrases import counted
 from featcut.report.axis import linear_axis
 from featcut.report.drawing import Figure, Series, draw, spaced
 from featcut.report.saved import Saved
-from featcut.report.text import counted
 
 _HELD_OUT = "held_out.parquet"
 _MOST_DOTS, _MOST_CORNERS, _MOST_STEPS, _MOST_CLASSES = 600, 200, 60, 20

@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
+from featcut.phrases import counted
 from featcut.report.axis import Axis, linear_axis, log_axis
 from featcut.report.drawing import Figure, Series, draw, level, spaced
 from featcut.report.saved import Saved
-from featcut.report.text import counted
 
 _MOST_POINTS, _MOST_DOTS, _MOST_MOVES = 120, 40, 30
 _LEADERS = 1000

@@ -2,11 +2,9 @@
 
 from typing import Any
 
+from featcut.phrases import counted
+
 _SHOWN_ASIDE = 20
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def table_line(facts: dict[str, Any]) -> str:

@@ -57,8 +57,7 @@ class Search:
             best = self._shrink(replace(opened, moves=(Move(None, first, gain),)))
         while True:
             subset, noise = self._kernel(self.x, best.members, best.coef)
-            gains = subset.addition_gains()
-            gains[subset.members] = subset.removal_losses()
+            gains = subset.merits()
             moves = list(best.moves)
             for leap in (0, _LEAP):
                 made = len(moves)

@@ -51,6 +51,12 @@ class Subset:
         """Per member."""
         return np.vecdot(self.coef, self.coef) / self._inverse.diagonal()
 
+    def merits(self) -> Floats:
+        """Per column: what adding it would gain or, for a member, what it brings."""
+        merits = self.addition_gains()
+        merits[self.members] = self.removal_losses()
+        return merits
+
     def exchange_gains(self, slots: Indices, columns: Indices) -> Floats:
         """Of replacing the member at each slot by each outside column; the two broadcast."""
         explained = self._explained[slots, columns]

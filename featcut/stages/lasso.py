@@ -87,7 +87,7 @@ def lasso(study: Study, incoming: Selection) -> Verdict:
     fits = fits if signal else without_features(study)
 
     ranked = variables_of([*fits[0].terms, *singles(incoming.kept[0]), *singles(offered)])
-    ranked, entries = ranked[~np.isin(ranked, study.covariates)], contest.entry_penalties()
+    ranked, entries = study.without_covariates(ranked), contest.entry_penalties()
     score = np.array([entries.get(term, 0.0) for term in singles(ranked)])
     reason = "the model does as well without it" if signal else "nothing beats chance"
     kept = variables_of(fits[0].terms)
@@ -128,7 +128,7 @@ def _path_table(
 def _size_table(study: Study, pruned: list[Pruned], honest: bool) -> pl.DataFrame:
     """The out-of-fold score of models limited to each number of input columns."""
     outcome = study.outcome.take(study.split.tested)
-    folds = [each.by_size for each in pruned[1 : 1 + len(study.split.folds)]]
+    folds = [pruned[index].by_size for index in study.split.fold_indices]
     chosen = len(study.inputs(variables_of(pruned[0].fit.terms)))
     sizes = [s for s in pruned[0].by_size if s and (s <= 30 or s % (s // 15) == 0 or s == chosen)]
 

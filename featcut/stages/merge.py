@@ -46,8 +46,8 @@ def merge(study: Study, incoming: Selection) -> Verdict:
         for member, loading in zip(group.members, group.loadings.tolist(), strict=True)
     ]
     offered = incoming.of_set(0)
-    ranked = variables_of(singles(np.r_[by_importance(study, 0, fit), offered]))
-    ranked = ranked[~np.isin(ranked, study.covariates)]
+    ranked = variables_of(singles(np.r_[by_importance(study, fit), offered]))
+    ranked = study.without_covariates(ranked)
     size = dict(zip(fit.terms, np.linalg.norm(fit.coef, axis=1), strict=True))
     score = np.array([size.get(term, np.nan) for term in singles(ranked)])
     scores = scores_table(

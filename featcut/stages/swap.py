@@ -8,7 +8,7 @@ import polars as pl
 from featcut.arrays import Indices
 from featcut.design import Design
 from featcut.scans import rescreen, spread_effects
-from featcut.selection import Fit, Selection, Verdict, listed, scores_table
+from featcut.selection import Fit, Selection, StandIns, Verdict, listed, scores_table
 from featcut.settings import keep_count
 from featcut.solvers.newton import linear
 from featcut.solvers.search import random_exchanges
@@ -44,7 +44,7 @@ def swap(study: Study, incoming: Selection) -> Verdict:
 
     kept = selection.kept[0]
     tried = variables_of([*singles(np.r_[kept, incoming.kept[0]]), *found.gains])
-    tried = tried[~np.isin(tried, study.covariates)]
+    tried = study.without_covariates(tried)
     gain = np.array([found.gains.get(term, np.nan) for term in singles(tried)])
     chosen = np.isin(tried, variables_of(found.fit.terms if selection.searched else []))
     reason = f"not among the {len(study.inputs(kept)):,} that the search kept"
@@ -66,7 +66,7 @@ def _guided(study: Study, incoming: Selection, count: int) -> tuple[Selection, S
         return search(study, Design(study, index, pool), incoming, pool[0], count)
 
     found = study.each_set(first_search, "swap")
-    stand_ins: dict[str, list[tuple[str, float]]] = {}
+    stand_ins: StandIns = {}
     if len(incoming.universe) > min(len(incoming.kept[0]), pool_size(study)):
         stand_ins = _rescreens(study, incoming, found, count)
     products: list[list[Term]] = []
@@ -92,7 +92,7 @@ def _guided(study: Study, incoming: Selection, count: int) -> tuple[Selection, S
         if study.settings.swap_keep is None and rows > _TALL:
             # Here each feature is costly, and so many rows show which of them may have an effect.
             size = min(count, _RUNNERS_UP + 2 * sum(gain > _PROMISING for gain in gains.values()))
-        return study.first_inputs(order[~np.isin(order, study.covariates)], size)
+        return study.first_inputs(study.without_covariates(order), size)
 
     kept = [ranked(index) for index in range(len(found))]
     # Products can need more columns than were asked for; then the LASSO searches the list anew.
@@ -106,9 +106,7 @@ def _guided(study: Study, incoming: Selection, count: int) -> tuple[Selection, S
     return selection, found[0]
 
 
-def _rescreens(
-    study: Study, incoming: Selection, found: list[Searched], count: int
-) -> dict[str, list[tuple[str, float]]]:
+def _rescreens(study: Study, incoming: Selection, found: list[Searched], count: int) -> StandIns:
     """Score all that was cut against each model's residual, until no model changes."""
     # Scanning a few dropped columns as well keeps blocks whole, and finds stand-ins for free.
     everything = 2 * len(incoming.universe) > len(study.candidates)
@@ -192,8 +190,7 @@ def _random(study: Study, incoming: Selection, count: int) -> tuple[Selection, S
         rng = np.random.default_rng([study.settings.seed, 2, index])
         bar = feature_bar(study, design, incoming) * noise
         moves = random_exchanges(subset, fixed, len(pull), bar, study.settings.iterations, rng)
-        gains = subset.addition_gains()
-        gains[subset.members] = subset.removal_losses()
+        gains = subset.merits()
         members = subset.members[fixed:][np.argsort(-gains[subset.members[fixed:]], kind="stable")]
         order = variables_of([*(design.terms[m] for m in members), *singles(incoming.kept[index])])
         return study.first_inputs(order, count), Searched(
