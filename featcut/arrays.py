@@ -14,3 +14,9 @@ def zero_missing(x: Floats) -> tuple[Floats, Floats]:
     """`x` with 0 for NaN, and 1 where that was done. Unlike `where`, it never branches."""
     absent = np.isnan(x)
     return (x.view(f"i{x.itemsize}") * ~absent).view(x.dtype), absent.astype(x.dtype)
+
+
+def autocorrelations(series: Floats, lag: int = 1) -> Floats:
+    """Of each centred row."""
+    lagged = np.vecdot(series[:, lag:], series[:, :-lag]).astype(float)
+    return lagged / (np.vecdot(series, series).astype(float) + 1e-300)

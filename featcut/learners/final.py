@@ -9,8 +9,9 @@ from featcut.arrays import Indices
 from featcut.learners.averaging import Average, InnerFolds, best_average
 from featcut.learners.design import Fit, Tuned
 from featcut.learners.paths import Rivals
-from featcut.learners.pruning import Pruner, choose_size
+from featcut.learners.pruning import Pruner
 from featcut.learners.signal import SignalTest, without_features
+from featcut.learners.sizing import Sizing
 from featcut.learners.stacking import stack
 from featcut.learners.training import TrainingSet
 from featcut.learners.trees import hints_at_interactions
@@ -50,9 +51,10 @@ class FewestFeatures:
 
     def _pruned(self) -> Tuned:
         folds, average = self.weigh_rivals(), self.average
-        inner = [Pruner(each, average) for each in folds.rivals]
-        size = choose_size(folds, self.pruner, inner, self.average, self._settings)
-        model = Tuned(self.pruner.fit(size.columns), [each.fit(size.columns) for each in inner])
+        sizing = Sizing(folds, self.pruner, average, self._settings)
+        size = sizing.best()
+        inner = [each.fit(size.columns) for each in sizing.inner]
+        model = Tuned(self.pruner.fit(size.columns), inner)
         if size.shortfall > tuning.PRUNING_FAILURE * max(average.gain, tuning.DECISIVE_LEAD):
             return _unpruned(folds, average, self._settings) or model
         return model

@@ -12,7 +12,7 @@ from featcut.errors import ConvergenceError
 from featcut.families.base import Outcome
 
 _MAX_STEPS = 100
-_MAX_HALVINGS = 20
+_MAX_HALVINGS, _MAX_EXTRA_HALVINGS = 20, 100
 _ROUNDING = 1e-4  # of a loss that is computed from float32 columns
 
 
@@ -57,7 +57,7 @@ def minimise(
         change = linear(step, x)
         # From a start where probabilities are 0 or 1 there is no curvature, and the step is vast.
         excess = np.log2(max(1.0, float(abs(change).max())))
-        for share in 0.5 ** np.arange(_MAX_HALVINGS + int(min(excess, _MAX_STEPS))):
+        for share in 0.5 ** np.arange(_MAX_HALVINGS + int(min(excess, _MAX_EXTRA_HALVINGS))):
             if (lower := objective(coef + share * step, eta + share * change)) <= value:
                 break
         else:

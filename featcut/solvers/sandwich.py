@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from featcut import tuning
-from featcut.arrays import Floats, Indices
+from featcut.arrays import Floats, Indices, autocorrelations
 from featcut.families.base import Outcome
 from featcut.solvers.newton import prior
 
@@ -54,10 +54,6 @@ def variance_inflations(
     inflations = robust / (plain + 1e-300)
     if chronology is None:
         return inflations
-    both = _autocorrelations(influence[:, chronology])
-    both *= _autocorrelations(residual[:, chronology]).mean()
+    both = autocorrelations(influence[:, chronology])
+    both *= autocorrelations(residual[:, chronology]).mean()
     return inflations * (1 + both) / (1 - both)
-
-
-def _autocorrelations(series: Floats) -> Floats:
-    return np.vecdot(series[:, 1:], series[:, :-1]) / (np.vecdot(series, series) + 1e-300)

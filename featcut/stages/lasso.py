@@ -11,7 +11,8 @@ from featcut.learners.averaging import Curve
 from featcut.learners.final import FewestFeatures, all_features
 from featcut.learners.importance import by_importance
 from featcut.learners.paths import Rivals
-from featcut.learners.pruning import Pruner, list_sizes
+from featcut.learners.pruning import Pruner
+from featcut.learners.sizing import list_sizes
 from featcut.learners.training import TrainingSet
 from featcut.model.terms import columns_of, distinct
 from featcut.results.summary import LassoFacts

@@ -5,7 +5,7 @@ import polars as pl
 import scipy
 
 from featcut import tuning
-from featcut.arrays import Floats, Indices
+from featcut.arrays import Floats, Indices, autocorrelations
 from featcut.data.dependence.sketch import Sketch
 from featcut.families.base import Outcome
 
@@ -19,10 +19,10 @@ def drift(sketch: Sketch, outcome: Outcome, order: Indices, dated: bool) -> floa
         return 0.0
     ranks = pl.DataFrame(list(outcome.y[:, order])).select(pl.all().rank())
     y, noise = _standardised(ranks.to_numpy()), 1 / np.sqrt(len(order))
-    strength = float(_autocorrelations(y).max())
+    strength = float(autocorrelations(y.T).max())
     # A slow drift under much noise shows better in several lags together.
     lags = range(1, 1 + tuning.DRIFT_LAGS)
-    slow = sum(_autocorrelations(y, lag) for lag in lags) / np.sqrt(len(lags))
+    slow = sum(autocorrelations(y.T, lag) for lag in lags) / np.sqrt(len(lags))
     if (
         max(strength, np.max(slow))
         < -scipy.special.ndtri(tuning.INFERENCE_LEVEL / y.shape[1]) * noise
@@ -30,7 +30,8 @@ def drift(sketch: Sketch, outcome: Outcome, order: Indices, dated: bool) -> floa
         return 0.0
     # What the outcome explains is no drift of a feature's own, as in a file sorted by class.
     x = _standardised(sketch.z[order])
-    own = _autocorrelations(_standardised(x - y @ np.linalg.lstsq(y, x, 1e-6)[0]))
+    left = x - y @ np.linalg.lstsq(y, x, 1e-6)[0]
+    own = autocorrelations(left.T) * (left.std(axis=0) > 1e-3)
     weak, strong = tuning.FILE_ORDER_AUTOCORRELATION
     if _is_sorted(outcome, order):
         return strength * bool(np.median(own) >= strong)
@@ -51,7 +52,3 @@ def _is_sorted(outcome: Outcome, order: Indices) -> bool:
 def _standardised(x: Floats) -> Floats:
     x = x - x.mean(axis=0)
     return x / np.maximum(x.std(axis=0), 1e-3)
-
-
-def _autocorrelations(z: Floats, lag: int = 1) -> Floats:
-    return (z[lag:] * z[:-lag]).mean(axis=0)
