@@ -3,6 +3,8 @@
 Deviances and gains are on the chi-square scale.
 """
 
+from typing import NamedTuple
+
 # Splits
 
 # Under so many rows, a fifth of them changes the model too much, so there are more folds.
@@ -106,6 +108,11 @@ RUNNERS_UP = 10  # more would hand the LASSO columns that were picked to fit the
 # Above so many rows each column is costly, and its gain shows well enough whether it may matter.
 TALL_ROWS, PROMISING_GAIN = 20_000, 4.0
 RANDOM_MODEL, RANDOM_POOL = 500, 10_000  # the recipe's model size, and about its pool
+# Per row. The starting model's leave-one-out error picks one: spectra need little, and noise much.
+WALK_RIDGES = (1e-5, 1e-3, 1e-2, 1e-1)
+# The walk may stop each time that the proposals have grown by this factor. It takes the earliest
+# stop within this out-of-fold deviance of the best.
+STOP_STEP, STOP_MARGIN = 1.2, 4.0
 
 # swap --interactions. All are bounds on time; a polynomial in 7 columns has 791 terms.
 
@@ -136,10 +143,6 @@ SCALE_SHARE = 0.1  # of the shortlist; for fewer columns, the search's own choic
 # times u for their coefficients. Chosen on the tuning tables.
 SELECTION_RIDGE, PROJECTION_RIDGE = 3.0, 0.25
 PRUNING_CANDIDATES = 600  # the average's largest terms; it bounds the time
-# Per --prefer: the out-of-fold deviance that each column must earn; the share of the LASSO's size
-# up to which columns are free; and the missed variance, relative to the noise, that ends a list
-# early. Chosen on the tuning tables.
-PREFERENCES = {"small": (0.5, 0.45, 0.03), "accuracy": (0.08, 3.0, 0.002)}
 SATURATED_LASSO = 0.6  # columns per row; on classes that separate it never stops adding them
 FEW_FEATURES = 8  # so many are always free: no user gains from fewer
 PRUNING_FAILURE = 0.5  # a pruned model that loses this share of the average's gain is replaced
@@ -149,14 +152,29 @@ NO_WORSE = 1.0  # than a constant: what one useless coefficient costs
 
 # Trees per input column, within these bounds. An inner fold only weighs them, and grows a share.
 TREES_PER_COLUMN, TREES, INNER_TREE_SHARE = 4, (200, 400), 1 / 8
-TREE_HANDICAP = 3.0  # in deviance: the allowance for those smaller, noisier forests
-LEAF_SIZE, SPLIT_SHARE = 3, 0.25  # near the customary 5 and 1/3 of regression forests
+SPLIT_SHARE = 0.25  # near the customary 1/3 of regression forests
 # These bound the time and the size of model.json.
 TREE_ROWS, MOST_LEAVES, SPLIT_CELLS = 4000, 250, 32_000
 MOST_LOSSES_WITH_TREES = 30  # `loss_without` runs every fold's trees again for each feature
 # The grids that stacking averages over: the trees' slope and share, and a factor on the whole.
 TREE_SLOPES, TREE_SHARES = (0.3, 0.5, 0.8, 1.0, 1.3, 1.7, 2.3), (0.0, 1 / 3, 0.5, 2 / 3, 0.9)
 STACK_SCALES = (0.5, 0.7, 0.85, 1.0, 1.15, 1.3, 1.5)
+
+
+class Preference(NamedTuple):
+    """What --prefer sets. Chosen on the tuning tables."""
+
+    price: float  # the out-of-fold deviance that each column must earn
+    free_share: float  # of the LASSO's size, up to which columns are free
+    negligible: float  # the missed variance, relative to the noise, that ends a list early
+    leaf_size: int  # smaller leaves predict a little better, and make a larger model
+    tree_handicap: float  # in deviance: the allowance for the inner folds' noisier forests
+
+
+PREFERENCES = {
+    "small": Preference(0.5, 0.45, 0.03, leaf_size=3, tree_handicap=3.0),
+    "accuracy": Preference(0.07, 3.25, 0.0015, leaf_size=2, tree_handicap=8.0),
+}
 
 # The test for signal. Its two levels add up to under 5%.
 

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 import numpy as np
 
 from featcut import tuning
-from featcut.arrays import Indices
 from featcut.learners.averaging import Average, InnerFolds, best_average
 from featcut.learners.design import Fit, Tuned
 from featcut.learners.paths import Rivals
@@ -26,13 +25,12 @@ class FewestFeatures:
         self,
         training: TrainingSet,
         rivals: Mapping[str, Rivals],
-        chosen_from: Indices,
+        test: SignalTest,
         foreign: bool,
         settings: Settings,
     ) -> None:
         self._rivals, self._own = rivals, rivals[training.key]
         self._foreign, self._settings = foreign, settings
-        test = SignalTest(training, chosen_from, settings.seed)
         self.tree_share = 0.0
         # Only what the search finds can be a signal that the columns do not show one by one.
         searched = training.catalog.without_always(columns_of(self._own.searched.terms))
@@ -65,7 +63,7 @@ class FewestFeatures:
         alone = self.average.search_stands_alone
         if alone and not (with_trees and hints_at_interactions(training, self.model.fit)):
             return self.model
-        model, self.tree_share = stack(training, self.model, with_trees, self._settings.seed)
+        model, self.tree_share = stack(training, self.model, with_trees, self._settings)
         return model
 
 
@@ -90,7 +88,7 @@ def _step_of(folds: InnerFolds, name: str, step: int) -> Tuned:
 def all_features(
     training: TrainingSet,
     rivals: Mapping[str, Rivals],
-    chosen_from: Indices,
+    test: SignalTest,
     foreign: bool,
     settings: Settings,
 ) -> Tuned:
@@ -99,5 +97,4 @@ def all_features(
     model = _step_of(folds, "ridge", folds.curve("ridge").best_step)
     # Of a foreign list, only what clears the entry threshold is evidence.
     tested = _step_of(folds, "search", 0) if foreign else model
-    found = SignalTest(training, chosen_from, settings.seed).of(tested).found
-    return model if found else without_features(training)
+    return model if test.of(tested).found else without_features(training)

@@ -17,7 +17,15 @@ from featcut.learners.scans import (
     robust_statistics,
     spread_effects,
 )
-from featcut.learners.search import Limits, Ranking, SearchResult, Shortlist, search, search_within
+from featcut.learners.search import (
+    Limits,
+    Ranking,
+    SearchResult,
+    Shortlist,
+    column_gains,
+    search,
+    search_within,
+)
 from featcut.learners.shapes import on_better_outcome_scale, search_shapes
 from featcut.learners.training import TrainingSet
 from featcut.model.terms import Basis, Term, columns_of, distinct, singles, variable
@@ -125,7 +133,7 @@ class GuidedSearch:
     ) -> Shortlist:
         """The searched model, then the best single features and the search's runners-up."""
         catalog, ranking, rows = training.catalog, self.rankings[training], len(training.rows)
-        gains, size = found.column_gains(), self.limits.terms
+        gains, size = column_gains(found.gains), self.limits.terms
         most = len(found.fit.terms) + max(tuning.RUNNERS_UP, rows // 200)
         merit = dict(sorted(gains.items(), key=lambda item: -item[1])[:most])
         for column, alone in zip(ranking.columns.tolist(), ranking.statistics, strict=True):

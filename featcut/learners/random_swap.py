@@ -1,47 +1,107 @@
-"""The recipe's own search: one random exchange at a time."""
+"""The recipe's own search: random exchanges, and how far along them the inner folds say to go."""
 
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
-from featcut.arrays import Indices
-from featcut.learners.design import Design, Fit
-from featcut.learners.search import Limits, SearchResult, named_moves
+from featcut import tuning
+from featcut.arrays import Floats, Indices
+from featcut.learners.design import Design
+from featcut.learners.search import named_moves
 from featcut.learners.training import TrainingSet
-from featcut.model.terms import columns_of, distinct, singles
+from featcut.model.terms import Term, columns_of, distinct, singles
+from featcut.results.summary import NamedMove
+from featcut.solvers.exchanges import Walk
 from featcut.solvers.newton import linear
-from featcut.solvers.stepwise import random_exchanges
-from featcut.solvers.subset import Subset, weighted
-
-_RIDGE = 1e-4  # per row: just enough to keep a model of more features than rows solvable
+from featcut.solvers.stepwise import Move
+from featcut.solvers.subset import weighted
 
 
-def random_swap(
-    training: TrainingSet, ranked: Indices, limits: Limits, rng: np.random.Generator
-) -> tuple[Indices, SearchResult]:
-    """The columns inside after `limits.moves` proposals, starting from the best of `ranked`."""
-    catalog, outcome = training.catalog, training.outcome
+@dataclass(frozen=True)
+class Waypoint:
+    """The model after so many proposals."""
+
+    terms: list[Term]
+    coef: Floats
+    gains: Floats  # per term, what it brings
+
+
+@dataclass(frozen=True)
+class RandomWalk:
+    waypoints: list[Waypoint]  # one per possible stop
+    moves: list[NamedMove]
+    own_values: list[float]  # at the start, then after each move
+
+
+def possible_stops(proposals: int) -> Indices:
+    """0, and then evenly on a log scale, since ever fewer proposals are accepted."""
+    count = 2 + int(np.log(max(proposals, 1)) / np.log(tuning.STOP_STEP))
+    return np.unique(np.r_[0, np.geomspace(1, max(proposals, 1), count).round()].astype(np.intp))
+
+
+def _working_response(training: TrainingSet) -> tuple[Floats, Floats]:
+    """What the model without features leaves, as a least-squares problem; and the rows' weights."""
+    null = Design(training, [])
+    residual, weights, _ = null.outcome.quadratic(linear(null.baseline, null.x))
+    weights = weights + 1e-12
+    return residual / np.sqrt(weights), weights
+
+
+def random_walk(
+    training: TrainingSet, ranked: Indices, size: int, proposals: int, rng: np.random.Generator
+) -> RandomWalk:
+    """Starts from the best `size` of the `ranked` columns."""
+    catalog = training.catalog
     design = Design(training, singles(catalog.variables(ranked)))
-    fixed, columns = design.fixed, len(design.x)
-    start = design.positions(singles(catalog.variables(ranked[: limits.terms])))
-    residual, weights, _ = outcome.quadratic(linear(design.baseline, design.x))
-    negative_gradient = design.x @ residual.T.astype(np.float32)
-    ridge = _RIDGE * weights.sum() * (np.arange(columns) >= fixed)
-    subset = Subset(weighted(design.x, weights), negative_gradient, ridge, np.r_[:fixed, start])
+    fixed, (y, weights) = design.fixed, _working_response(training)
+    start = np.r_[:fixed, design.positions(singles(catalog.variables(ranked[:size])))]
+    x, free = weighted(design.x, weights), np.arange(len(design.x)) >= fixed
+    ridges = (np.where(free, each, 1e-9) * weights.sum() for each in tuning.WALK_RIDGES)
+    walk = min((Walk(x, y, ridge, start, fixed) for ridge in ridges), key=lambda each: each.press)
 
-    total = (np.square(residual) / (weights + 1e-12)).sum()
-    left = total - np.vdot(subset.coef, negative_gradient[subset.members])
-    spare = outcome.rows - len(subset.members)
-    per_row = (left / spare if spare > 10 else total / outcome.rows) / outcome.freedom
-    noise = float(max(per_row, _RIDGE * total / outcome.rows))
-    threshold = limits.entry_threshold(design) * noise
-    moves = random_exchanges(subset, fixed, columns, threshold, limits.moves, rng)
+    def state() -> tuple[Indices, Floats, Floats]:
+        return walk.members.copy(), walk.coef, walk.removal_losses() / (walk.press / y.size)
 
-    gains = subset.merits() / noise
-    members = subset.members[fixed:][np.argsort(-gains[subset.members[fixed:]], kind="stable")]
-    inside = distinct(columns_of(design.terms[member] for member in members), ranked)
-    return inside[: limits.terms], SearchResult(
-        Fit.of(design, subset.members, subset.coef),
-        dict(zip(design.terms, gains.tolist(), strict=True)),
-        named_moves(design, (replace(move, gain=move.gain / noise) for move in moves)),
-    )
+    stops = possible_stops(proposals)
+    states, moves, errors = {0: state()}, [], [walk.press]
+    for made in walk.exchanges(proposals, rng):
+        states[int(stops.searchsorted(made.proposal))] = state()
+        gain = y.size * float(np.log(errors[-1] / walk.press))
+        moves.append(Move(made.removed, made.added, gain, made.proposal))
+        errors.append(walk.press)
+    waypoints: list[Waypoint] = []
+    for place in range(len(stops)):
+        if place in states:
+            members, coef, gains = states[place]
+            latest = Waypoint([design.terms[member] for member in members], coef, gains)
+        waypoints.append(latest)
+    values = 1 - np.array(errors) / (np.square(y).sum() + 1e-300)
+    return RandomWalk(waypoints, named_moves(design, moves), values.tolist())
+
+
+def held_out_values(training: TrainingSet, walks: Mapping[str, RandomWalk]) -> Floats:
+    """Per possible stop, the share of the outcome that the inner folds' models explain."""
+    y, weights = _working_response(training)
+    errors = []
+    for fold in training.inner_folds:
+        waypoints = walks[fold.training.key].waypoints
+        design = Design(fold.training, {term for each in waypoints for term in each.terms})
+        x, own = design.on(fold.validation) * np.sqrt(weights[fold.positions]), y[:, fold.positions]
+        fitted = (each.coef.T @ x[design.positions(each.terms)] for each in waypoints)
+        errors.append([np.square(own - each).sum() for each in fitted])
+    return 1 - np.sum(errors, axis=0) / (np.square(y[:, training.validated]).sum() + 1e-300)
+
+
+def best_stop(training: TrainingSet, values: Floats) -> int:
+    """The earliest that is about as good as any."""
+    deviances = len(training.validated) * np.log(np.maximum(1 - values, 1e-12))
+    margin = tuning.STOP_MARGIN * Design(training, []).design_effect
+    return int(np.argmax(deviances <= deviances.min() + margin))
+
+
+def columns_at(training: TrainingSet, waypoint: Waypoint, ranked: Indices, size: int) -> Indices:
+    """Best first. The levels of a category can leave room, which `ranked` fills."""
+    order = np.argsort(-waypoint.gains, kind="stable")
+    inside = columns_of(waypoint.terms[place] for place in order)
+    return training.catalog.without_always(distinct(inside, ranked))[:size]

@@ -58,10 +58,11 @@ class SearchResult:
     trace: list[NamedMove] = field(default_factory=list)
     objective: float = np.inf  # deviance plus thresholds
 
-    def column_gains(self) -> dict[int, float]:
-        """The largest gain of each column on its own."""
-        plain = sorted((gain, term[0]) for term, gain in self.gains.items() if len(term) == 1)
-        return {column_of(variable): gain for gain, variable in plain if variable >= 0}
+
+def column_gains(gains: Mapping[Term, float]) -> dict[int, float]:
+    """The largest gain of each column on its own."""
+    plain = sorted((gain, term[0]) for term, gain in gains.items() if len(term) == 1)
+    return {column_of(variable): gain for gain, variable in plain if variable >= 0}
 
 
 def named_moves(design: Design, moves: Iterable[Move]) -> list[NamedMove]:

@@ -25,16 +25,20 @@ class SignalTest:
     training: TrainingSet
     columns: Indices  # all that a model's features were chosen from
     seed: int
+    ruled_out: bool = False  # by a test that the user asked of the screen
     _p_value: float | None = None
 
     @property
     def by_permutation(self) -> Signal:
+        if self.ruled_out:
+            return Signal(False)
         if self._p_value is None:
             self._p_value = permutation_test(self.training, self.columns, self.seed)
         return Signal(self._p_value <= tuning.PERMUTATION_LEVEL, self._p_value)
 
     def of(self, model: Tuned) -> Signal:
-        if not len(self.training.catalog.without_always(columns_of(model.fit.terms))):
+        features = self.training.catalog.without_always(columns_of(model.fit.terms))
+        if self.ruled_out or not len(features):
             return Signal(False)
         return Signal(True) if _beats_baseline(self.training, model) else self.by_permutation
 

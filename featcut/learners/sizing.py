@@ -40,12 +40,12 @@ class Sizing:
         self._folds, self._own, self._average, self._settings = folds, own, average, settings
         self._outcome = outcome = folds.training.validation_outcome
         self._always = len(folds.training.catalog.always)
-        self._price, self._lasso_share, negligible = tuning.PREFERENCES[settings.prefer]
+        self._preference = tuning.PREFERENCES[settings.prefer]
         # Where a quantity is predicted almost exactly, a sliver of the fit is much of the error.
         # Not so for classes: far from the boundary, the linear predictor hardly matters.
         noise = average.unexplained if isinstance(outcome, Quantity) else 1.0
         self._signal_to_noise = min(1 / average.unexplained - 1, 1 / noise)
-        self._negligible = negligible * noise
+        self._negligible = self._preference.negligible * noise
         self._full = full = folds.pooled([pruner.goal for pruner in self.inner])
         null = folds.pooled([pruner.design.baseline for pruner in self.inner])
         self._weights = row_weights(outcome, full)
@@ -59,7 +59,7 @@ class Sizing:
         shortfall = self._outcome.deviance(eta) - self._full_deviance
         # The shortfall that `missed` implies is steadier than the one that is seen.
         implied = self._outcome.rows * np.log1p(missed * self._signal_to_noise)
-        cost = (shortfall + implied) / 2 + self._price * size
+        cost = (shortfall + implied) / 2 + self._preference.price * size
         score = training.observed.take(training.validated).score(training.scale.backward(eta))
         return Size(self._own.reach(size), shortfall, missed, cost, score)
 
@@ -87,7 +87,7 @@ class Sizing:
         searched = len(columns_of(self._folds.own.searched.terms)) * average.search_is_proven
         least = min(max(searched, always + 1), most)
         lasso = min(average.lasso_columns, tuning.SATURATED_LASSO * len(self._folds.training.rows))
-        floor = always + max(tuning.FEW_FEATURES, self._lasso_share * lasso)
+        floor = always + max(tuning.FEW_FEATURES, self._preference.free_share * lasso)
         return int(least), int(np.clip(floor, least, most)), int(most)
 
     def _separates_classes(self, size: Size) -> bool:
@@ -109,7 +109,9 @@ class Sizing:
                 break
             last = self.judged(size)
             best = min(best, last, key=lambda each: each.cost)
-            if self._price * size > best.cost or size > 3 * best.columns:  # too far to catch up
+            if (
+                self._preference.price * size > best.cost or size > 3 * best.columns
+            ):  # too far to catch up
                 break
         return best
 

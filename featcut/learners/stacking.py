@@ -1,6 +1,7 @@
 """The weights of a pruned model and of trees on its columns, as the inner folds choose them."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from featcut.learners.averaging import exponential_weights
 from featcut.learners.design import Tuned
 from featcut.learners.training import TrainingSet
 from featcut.learners.trees import grow_trees, scaled
+from featcut.settings import Settings
 from featcut.solvers.newton import linear
 
 
@@ -23,16 +25,20 @@ class _Parts:
     trees: Floats
 
 
-def stack(training: TrainingSet, model: Tuned, with_trees: bool, seed: int) -> tuple[Tuned, float]:
+def stack(
+    training: TrainingSet, model: Tuned, with_trees: bool, settings: Settings
+) -> tuple[Tuned, float]:
     """The model with its weights, and the trees' share in it. The inner models stay linear."""
     training, parts, designs = training.on_scale(model.fit.log_outcome), [], []
+    preference = tuning.PREFERENCES[settings.prefer]
+    grow = partial(grow_trees, seed=settings.seed, leaf_size=preference.leaf_size)
     for fold, fit in zip(training.inner_folds, model.inner, strict=True):
         design = fit.design(fold.training)
         x, inputs = design.with_inputs(fold.validation)
         null = linear(design.baseline, x)
         trees = np.zeros_like(null)
         if with_trees and len(inputs):
-            trees = grow_trees(design, seed, tuning.INNER_TREE_SHARE).predict(inputs)
+            trees = grow(design, share=tuning.INNER_TREE_SHARE).predict(inputs)
         parts.append(_Parts(design.training, null, linear(fit.on(design), x) - null, trees))
         designs.append(design)
 
@@ -50,7 +56,9 @@ def stack(training: TrainingSet, model: Tuned, with_trees: bool, seed: int) -> t
     grid = np.array([(m * (1 - s), m * s) for s in shares for m in tuning.STACK_SCALES])
     deviances = np.array([deviance(a, b * slope) for a, b in grid]) / design.design_effect
     mixed = grid[:, 1] > 0
-    wins = with_trees and deviances[mixed].min() <= deviances[~mixed].min() + tuning.TREE_HANDICAP
+    wins = (
+        with_trees and deviances[mixed].min() <= deviances[~mixed].min() + preference.tree_handicap
+    )
     grid, deviances = grid[mixed == wins], deviances[mixed == wins]
     weights = exponential_weights(deviances, tuning.RIVAL_TEMPERATURE) @ grid
     # A weak model can be so sure of itself that it does worse than a constant.
@@ -59,6 +67,6 @@ def stack(training: TrainingSet, model: Tuned, with_trees: bool, seed: int) -> t
 
     grown = None
     if weights[1]:
-        grown = grow_trees(design, seed).weighted(weights[1] * slope)
+        grown = grow(design).weighted(weights[1] * slope)
     inner = [scaled(*pair, weights.sum()) for pair in zip(model.inner, designs, strict=True)]
     return Tuned(scaled(model.fit, design, weights[0], grown), inner), weights[1] / weights.sum()

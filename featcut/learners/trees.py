@@ -47,7 +47,7 @@ class Grown:
         return Trees(forest, gains / (gains.sum() + 1e-300))
 
 
-def grow_trees(design: Design, seed: int, share: float = 1.0) -> Grown:
+def grow_trees(design: Design, seed: int, leaf_size: int, share: float = 1.0) -> Grown:
     """On the design's standardised variables."""
     # It takes a second to load, and a run on a few linear effects never gets here.
     from sklearn import config_context
@@ -59,7 +59,7 @@ def grow_trees(design: Design, seed: int, share: float = 1.0) -> Grown:
     y = np.ascontiguousarray((residual / outcome.weights).T)
     rows = min(outcome.rows, tuning.TREE_ROWS)
     settings = {
-        "min_samples_leaf": max(tuning.LEAF_SIZE, rows // tuning.MOST_LEAVES),
+        "min_samples_leaf": max(leaf_size, rows // tuning.MOST_LEAVES),
         "max_features": int(
             np.clip(x.shape[1] * tuning.SPLIT_SHARE, 2, tuning.SPLIT_CELLS // rows)
         ),

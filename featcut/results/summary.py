@@ -38,6 +38,7 @@ class StageFacts(Struct, kw_only=True, tag_field="name"):
     kept: int = 0
     task: Task | None = None
     notes: list[str] = []
+    shortened: bool = False  # only the top of its list was passed on, and no flag would do that
 
     @property
     def name(self) -> str:
@@ -51,6 +52,7 @@ class Jump(Struct):
     above: float = field(name="to")
     kept: int
     clear: bool
+    may_be_units: bool = False  # then it is no place to cut
 
 
 class VarianceFacts(StageFacts, kw_only=True, tag="variance"):
@@ -72,12 +74,22 @@ class NamedMove(Struct):
     proposal: int | None
 
 
+class Stop(Struct):
+    """Where the folds ended a random walk, and the held-out value at its start and there."""
+
+    step: int
+    proposal: int
+    value_at_start: float
+    value: float
+
+
 class SwapFacts(StageFacts, kw_only=True, tag="swap"):
     strategy: str
     accepted: int
     beat_chance: int
     rescued: int
     first_moves: list[NamedMove]
+    stop: Stop | None = None
 
 
 class LassoFacts(StageFacts, kw_only=True, tag="lasso"):
@@ -123,12 +135,17 @@ class Summary(TableFacts, kw_only=True):
     target: str | None
     stages: list[Facts]
     score: Score
-    validated: bool = field(name="honest")  # False after a foreign list
+    validated: bool = field(name="honest")  # False after a foreign list without a holdout
+    edited: bool = False  # a foreign list, scored on the holdout of an earlier stage
     finished: bool
     features: list[str] | None
     evidence: list[Evidence]
     settings: Settings
     command: str
+
+    @property
+    def foreign(self) -> bool:
+        return self.edited or not self.validated
 
     def __post_init__(self) -> None:
         if not self.stages or [each.feature for each in self.evidence] != (self.features or []):

@@ -15,8 +15,6 @@ from featcut.solvers.newton import linear, prior, refit
 from featcut.solvers.sandwich import RowTraits, average_inflation, threshold_factors
 from featcut.solvers.subset import Subset, weighted
 
-_BATCH = 8192
-
 
 @dataclass(frozen=True)
 class Move:
@@ -168,36 +166,3 @@ class Stepwise:
                 break
             state = smaller
         return state
-
-
-def random_exchanges(
-    subset: Subset,
-    fixed: int,
-    columns: int,
-    threshold: float,
-    proposals: int,
-    rng: np.random.Generator,
-) -> list[Move]:
-    """Propose one random pair at a time, and accept a gain above `threshold`.
-
-    A batch is scored at once; after an acceptance, the rest of it is scored again.
-    """
-    outside = np.setdiff1d(np.arange(columns), subset.members)
-    moves: list[Move] = []
-    if not len(outside) or len(subset.members) == fixed:
-        return moves
-    for first in range(0, proposals, _BATCH):
-        count, done = min(_BATCH, proposals - first), 0
-        slots = rng.integers(fixed, len(subset.members), count)
-        picks = rng.integers(0, len(outside), count)
-        while done < count:
-            gains = subset.exchange_gains(slots[done:], outside[picks[done:]])
-            if not len(accepted := np.flatnonzero(gains > threshold)):
-                break
-            at = done + int(accepted[0])
-            removed, added = int(subset.members[slots[at]]), int(outside[picks[at]])
-            subset.exchange(int(slots[at]), added)
-            outside[picks[at]] = removed
-            moves.append(Move(removed, added, float(gains[accepted[0]]), first + at + 1))
-            done = at + 1
-    return moves

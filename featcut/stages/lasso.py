@@ -12,6 +12,7 @@ from featcut.learners.final import FewestFeatures, all_features
 from featcut.learners.importance import by_importance
 from featcut.learners.paths import Rivals
 from featcut.learners.pruning import Pruner
+from featcut.learners.signal import SignalTest
 from featcut.learners.sizing import list_sizes
 from featcut.learners.training import TrainingSet
 from featcut.model.terms import columns_of, distinct
@@ -84,6 +85,7 @@ def _rivals(study: Study, incoming: Searched) -> dict[str, Rivals]:
     return {
         training.key: Rivals(training, incoming.shortlists[training.key], place < room)
         for place, training in enumerate(study.training_sets)
+        if training.key in incoming.shortlists
     }
 
 
@@ -94,11 +96,14 @@ def _learn(
     candidates = incoming.candidates
 
     def learn(training: TrainingSet) -> Result:
-        keys = [training.key, *(fold.training.key for fold in training.inner_folds)]
-        own = {key: rivals[key] for key in keys}
-        return learner(
-            training, own, candidates.chosen_from(study), candidates.foreign, study.settings
-        )
+        lists = incoming.inner_shortlists.get(training.key)
+        own = {
+            each.key: rivals[each.key] if lists is None else Rivals(each, lists[each.key], True)
+            for each in (fold.training for fold in training.inner_folds)
+        } | {training.key: rivals[training.key]}
+        chosen_from, seed = candidates.chosen_from(study), study.settings.seed
+        test = SignalTest(training, chosen_from, seed, candidates.rules_out(training))
+        return learner(training, own, test, candidates.foreign, study.settings)
 
     return list(study.resources.each(learn, [study.final, *study.folds], "lasso").values())
 

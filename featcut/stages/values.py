@@ -1,6 +1,6 @@
 """What passes from stage to stage. A dictionary has an entry per training set, by its key."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 import polars as pl
@@ -20,6 +20,15 @@ class Candidates:
 
     columns: Indices  # ascending
     foreign: bool  # a list from elsewhere, which may have been chosen on these very rows
+    has_holdout: bool = False  # foreign, but rows were set aside before the list was made
+    ruled_out: list[str] = field(default_factory=list)  # the sets in which no column beat chance
+
+    @property
+    def can_be_scored(self) -> bool:
+        return self.has_holdout or not self.foreign
+
+    def rules_out(self, training: TrainingSet) -> bool:
+        return training.key in self.ruled_out
 
     @property
     def candidates(self) -> "Candidates":
@@ -49,6 +58,8 @@ class Screened:
 class Searched:
     candidates: Candidates
     shortlists: dict[str, Shortlist]
+    # Per outer set, its inner sets' lists, where those follow a choice that it has made.
+    inner_shortlists: dict[str, dict[str, Shortlist]] = field(default_factory=dict)
 
     def columns_for(self, training: TrainingSet) -> Indices:
         return self.shortlists[training.key].columns

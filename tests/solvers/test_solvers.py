@@ -9,7 +9,6 @@ from featcut.families.regression import Regression
 from featcut.solvers.newton import minimise, refit
 from featcut.solvers.ridge import ridge_fit
 from featcut.solvers.sandwich import variance_inflations
-from featcut.solvers.stepwise import random_exchanges
 from featcut.solvers.subset import Subset
 
 
@@ -76,15 +75,6 @@ def test_every_closed_form_gain_equals_a_refit(seed):
         refits = [explained(each) - now for each in ([*members, column], rest, [*rest, column])]
         assert gains == pytest.approx(refits, abs=1e-4)
         subset.add(column) if rng.random() < 0.5 else subset.exchange(slot, column)
-
-
-def test_random_exchanges_find_the_true_columns_and_stop():
-    x, y, free = problem(0, columns=60, rows=500)
-    subset = Subset(x, x @ y[:, None], 0.0 * free, np.array([0, 10, 11, 12, 13]))
-    moves = random_exchanges(subset, 1, 60, 20.0, 20_000, np.random.default_rng(0))
-    assert {0, 1, 2, 3} <= set(subset.members)
-    assert len(subset.members) == 5
-    assert all(move.gain > 20 and move.proposal < 5000 for move in moves)
 
 
 @pytest.mark.parametrize("solver", ["newton", "ridge"])
