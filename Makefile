@@ -4,10 +4,13 @@ BIN := .venv/bin
 .PHONY: demo test floors bench accuracy docs
 .DELETE_ON_ERROR:
 
-demo: .venv/ready
-	$(BIN)/featcut run sample_data/batches.csv --target yield
-	$(BIN)/featcut predict featcut-out sample_data/new_batches.csv
+demo: sample_data/broth.csv
+	$(BIN)/featcut run $< --target titre
+	$(BIN)/featcut predict featcut-out sample_data/new_broth.csv | head -4
 	@echo "Open featcut-out/report.html"
+
+sample_data/broth.csv: sample_data/make_broth.py .venv/ready
+	$(BIN)/python $<
 
 test: .venv/ready-dev
 	$(BIN)/ruff check .

@@ -1,6 +1,6 @@
 """Recovery, coverage and false alarms on made-up tables.
 
-python -m benchmarks.accuracy [--runs N] [--seed N] [planted | nulls | independent | CASE ...]
+python -m benchmarks.accuracy [--runs N] [--seed N] [TABLE or CASE ...]
 """
 
 import argparse
@@ -13,6 +13,7 @@ import polars as pl
 from benchmarks.independent import INDEPENDENT
 from benchmarks.nulls import NULLS
 from benchmarks.planted import Planted
+from benchmarks.swaps import SWAPS, swap_run
 from featcut import FeatcutSelector
 from featcut.data.matrix.scanner import Scanner
 from featcut.families.encode import encode_target
@@ -77,6 +78,11 @@ TABLES = {  # a run, its cases with their numbers of runs, and its columns with 
         independent_run,
         {case.__name__: 200 for case in INDEPENDENT},
         {"inferred": ".1%"},
+    ),
+    "swaps": (
+        swap_run,
+        dict.fromkeys(SWAPS, 10),
+        {"no proposals": ".3f", "with proposals": ".3f", "gain": "+.3f"},
     ),
 }
 

@@ -24,6 +24,7 @@ ROLES = ("target", "event", "groups", "order_by", "folds", "weights")
 Check = tuple[Callable[[Any], object], str]  # what a value must pass, and that in words
 _NOT_NEGATIVE: Check = (lambda value: value >= 0, "0 or more")
 _POSITIVE: Check = (lambda value: value > 0, "1 or more")
+_RATE: Check = (lambda value: 0 < value <= 1, "above 0 and at most 1")
 _CUT: Check = (lambda value: keep_count(value, 1), "a count or a share")
 
 
@@ -117,6 +118,16 @@ class Settings:
     screen_keep: str | None = _setting(
         None, "screen", "N|P%", "How many of the best single features to keep.", check=_CUT
     )
+    min_score: float = _setting(
+        0.0,
+        "screen",
+        "X",
+        "Keep the columns whose score alone is at least this.",
+        check=(lambda score: 0 <= score <= 1, "between 0 and 1"),
+    )
+    max_q: float | None = _setting(
+        None, "screen", "Q", "Keep the columns whose q-value alone is at most this.", check=_RATE
+    )
     swap_keep: str | None = _setting(
         None, "swap", "N|P%", "How many features the search keeps.", check=_CUT
     )
@@ -145,7 +156,7 @@ class Settings:
         "merge",
         "R",
         "Every pair in a merged group correlates at least this much.",
-        check=(lambda value: 0 < value <= 1, "above 0 and at most 1"),
+        check=_RATE,
     )
 
     threads: int | None = _setting(

@@ -84,6 +84,7 @@ WILD_OUTCOME_GAP, WILD_OUTCOME_SHARE, WILD_OUTCOME_ROWS = 2.0, 0.01, 20
 # variance and screen
 
 CLEAR_JUMP = 3.0  # a ratio of neighbouring deviations that is worth pointing out
+JUMP_SAMPLE = 100  # columns from each side tell whether it may only reflect units
 # The solvers get about this many cells, within these numbers of columns. It bounds their time.
 POOL_CELLS, POOL_COLUMNS = 2_400_000, (500, 1500)
 LEAK_LEVEL = 0.001  # stricter than a test, since columns with a real effect separate more often

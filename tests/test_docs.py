@@ -12,6 +12,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLES = [
     pytest.param(language, code, id=f"{page.name}-{number}")
     for page in PAGES
+    if page.name != "tutorial.md"
     for number, (language, code) in enumerate(
         re.findall(r"```(sh|python)\n(.*?)```", page.read_text(), re.DOTALL)
     )
@@ -28,9 +29,22 @@ def test_example_runs(language, code, tmp_path):
     assert "humidity" in done.stdout
 
 
+def test_the_tutorial_runs_and_says_what_happens(tmp_path):
+    shutil.copytree(ROOT / "sample_data", tmp_path / "sample_data")
+    steps = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL)
+    (tmp_path / "steps").write_text("".join(steps))
+    done = shell("bash -eo pipefail steps", tmp_path)
+    assert done.returncode == 0, done.stderr
+    for said in ("--min-sd 40 cuts there", "5 above the noise level", "1 group merged", "holdout"):
+        assert said in done.stderr
+    features = (tmp_path / "cut/features.txt").read_text().split()
+    assert {"internal_standard", "acetate", "lactate", "biotin"} <= set(features)
+
+
 def test_the_sample_has_its_known_answer(tmp_path):
     names, _ = job(ROOT / "sample_data/batches.csv", tmp_path, target="yield")
-    part = (ROOT / "sample_data/README.md").read_text().partition("| columns | part |")[2]
+    part = (ROOT / "sample_data/README.md").read_text().split("| columns | part |")[1]
+    part = part.partition("##")[0]
     assert set(names) == set(re.findall(r"`(\w+)`(?=[, ]+[`|])", part))
     assert (tmp_path / "merge.groups.csv").read_text().count("pc1(") == 3
 

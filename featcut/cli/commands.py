@@ -11,7 +11,9 @@ from featcut.cli.options import (
     Config,
     Data,
     Features,
+    NewData,
     Out,
+    Output,
     Quiet,
     Results,
     gather,
@@ -19,7 +21,6 @@ from featcut.cli.options import (
 )
 from featcut.cli.streams import complain, emit, require_standard_output, say
 from featcut.errors import NO_SIGNAL, DataError
-from featcut.results.layout import REPORT
 from featcut.settings import ROLES, STAGES, Settings, names_in
 from featcut.version import __version__
 
@@ -67,7 +68,7 @@ def _select(
     incoming = sys.stdin.buffer.read() if features == "-" else None
     if features not in (None, "-"):
         incoming = Path(str(features)).read_bytes()
-    with display(quiet) as shown:
+    with display(quiet, by_hand=len(stages) == 1) as shown:
         job = Job(data, out, given, shown.progress, shown.announce, complain, shown.line)
         listed = job.run(stages, incoming)
     emit(listed)
@@ -115,14 +116,16 @@ def _apply(
 ) -> None:
     given = gather(flags, config)
     quiet = given.pop("quiet", False)
+    from featcut.cli.display import display
     from featcut.cli.output import refuse_overwriting, write_batches
     from featcut.run.apply import Application
 
     if output is not None:
         others = map(Path, filter(None, [given.get("labels"), config]))
         refuse_overwriting(output, folder, [data, *others])
-    application = Application(folder, data, Settings(**given), transform)
-    write_batches(application.batches(), output, exact=transform)
+    with display(quiet) as shown:
+        application = Application(folder, data, Settings(**given), transform, shown.progress)
+        write_batches(application.batches(), output, exact=transform)
     for note in [] if quiet else application.notes:
         say(f"note: {note}")
 
@@ -131,11 +134,8 @@ def _apply(
 @with_settings(_READING)
 def predict(
     folder: Results,
-    data: Data,
-    output: Annotated[
-        Path | None,
-        typer.Option("-o", "--output", metavar="FILE", help="Default: standard output."),
-    ] = None,
+    data: NewData,
+    output: Output = None,
     config: Config = None,
     quiet: Quiet = False,
     **flags: Any,
@@ -148,16 +148,15 @@ def predict(
 @with_settings(_READING)
 def transform(
     folder: Results,
-    data: Data,
-    output: Annotated[
-        Path, typer.Option("-o", "--output", metavar="FILE", help=".csv or .parquet")
-    ],
+    data: NewData,
+    output: Output = None,
     config: Config = None,
     quiet: Quiet = False,
     **flags: Any,
 ) -> None:
     """Write the reduced table: the model's terms, with the ID and the outcome."""
-    if output.suffix.lower() not in (".csv", ".parquet"):
+    is_file = output is not None and str(output) != "-" and not output.is_relative_to("/dev")
+    if output is not None and is_file and output.suffix.lower() not in (".csv", ".parquet"):
         raise typer.BadParameter("The file must end in .csv or .parquet.", param_hint="-o")
     _apply(folder, data, output, True, config, quiet=quiet, **flags)
 
@@ -198,13 +197,14 @@ def explain(
 
 @app.command(epilog="Example: featcut report cut")
 def report(folder: Results) -> None:
-    """Rebuild report.html from the saved results."""
+    """Write report.html from the saved results, after any stage."""
     from featcut.report.page import render_report
-    from featcut.results.files import replacing
+    from featcut.results.folder import Folder
+    from featcut.results.saved import Saved
 
-    page = render_report([folder])
-    with replacing(folder / REPORT) as partial:
-        partial.write_bytes(page.encode())
+    Saved([folder])  # a wrong path is an error before any lock is made there
+    with Folder(folder).locked(say):
+        Folder(folder).replace_report(render_report([folder]).encode())
 
 
 @app.command(epilog="Example: featcut clean cut")

@@ -1,6 +1,7 @@
 """Progress and summaries on standard error: tables on a terminal, a plain line a stage off it."""
 
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +15,10 @@ from featcut.results.summary import (
 
 if TYPE_CHECKING:
     from featcut.run.records import StageRecord
+
+
+# Off a terminal, progress is a line: after so many seconds of silence, and ever more rarely.
+_FIRST_SILENCE, _LONGEST_SILENCE = 3.0, 60.0
 
 
 class Display:
@@ -30,7 +35,17 @@ class Display:
 
 
 class PlainDisplay(Display):
+    def __init__(self) -> None:
+        self._started = self._spoke = time.monotonic()
+
+    def progress(self, work: str, share: float) -> None:
+        now = time.monotonic()
+        patience = min(max(_FIRST_SILENCE, (now - self._started) / 5), _LONGEST_SILENCE)
+        if now - self._spoke > patience:
+            self.line(f"... {work}: {share:.0%} ({now - self._started:.0f} s)")
+
     def line(self, text: str, style: str = "") -> None:
+        self._spoke = time.monotonic()
         say(text)
 
     def details(self, place: Path, summary: Summary) -> None:
@@ -55,13 +70,14 @@ class PlainDisplay(Display):
 
 
 @contextmanager
-def display(quiet: bool) -> Iterator[Display]:
+def display(quiet: bool, by_hand: bool = False) -> Iterator[Display]:
+    """`by_hand`: a single stage, whose user will judge where to cut."""
     if quiet or not sys.stderr.isatty():
         yield Display() if quiet else PlainDisplay()
         return
     from featcut.cli.terminal import TerminalDisplay
 
-    shown = TerminalDisplay()
+    shown = TerminalDisplay(by_hand)
     try:
         yield shown
     finally:

@@ -20,7 +20,21 @@ _PANELS = {"file": "Reading", "study": "Outcome and study design", "running": "R
 DEFAULT_OUT = "featcut-out"
 
 Data = Annotated[Path, typer.Argument(metavar="DATA", help="The table.", show_default=False)]
-Results = Annotated[Path, typer.Argument(metavar="DIR", help="The folder of a finished run.")]
+NewData = Annotated[
+    Path,
+    typer.Argument(
+        metavar="DATA",
+        help="The table, or - for standard input.",
+        callback=lambda path: Path("/dev/stdin") if str(path) == "-" else path,
+    ),
+]
+Results = Annotated[Path, typer.Argument(metavar="DIR", help="The results folder.")]
+Output = Annotated[
+    Path | None,
+    typer.Option(
+        "-o", "--output", metavar="FILE", help=".csv or .parquet; default: standard output."
+    ),
+]
 Out = Annotated[
     Path | None, typer.Option(metavar="DIR", help="The results folder.", show_default=DEFAULT_OUT)
 ]

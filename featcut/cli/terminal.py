@@ -1,4 +1,4 @@
-"""The display on a terminal: a progress bar, each stage's deciles, the funnel, the features."""
+"""The display on a terminal: a progress bar, each stage's scores, the funnel, the features."""
 
 from pathlib import Path
 
@@ -10,10 +10,14 @@ from rich.table import Table
 from rich.text import Text
 
 from featcut.cli.display import PlainDisplay
+from featcut.cli.histogram import advice, histogram
+from featcut.report.cuts import scored
 from featcut.report.text import funnel_line
 from featcut.results.summary import (
     Evidence,
+    ScreenFacts,
     Summary,
+    VarianceFacts,
 )
 
 _SCORES = {
@@ -31,7 +35,8 @@ def _number(value: float | None, form: str = ".3g") -> str:
 
 
 class TerminalDisplay(PlainDisplay):
-    def __init__(self) -> None:
+    def __init__(self, by_hand: bool) -> None:
+        self._by_hand = by_hand
         self._console = Console(stderr=True, highlight=False)
         columns = TextColumn("{task.description}"), BarColumn(), TaskProgressColumn()
         self.bar = Progress(*columns, console=self._console, transient=True, redirect_stdout=False)
@@ -45,11 +50,13 @@ class TerminalDisplay(PlainDisplay):
         self._console.print(Text(text, style))
 
     def details(self, place: Path, summary: Summary) -> None:
-        stage = summary.stages[-1].name
-        column, title = _SCORES[stage]
-        scores = pl.read_parquet(place / f"{stage}.scores.parquet", columns=[column], glob=False)
+        facts = summary.stages[-1]
+        column, title = _SCORES[facts.name]
+        scores = scored(pl.read_parquet(place / f"{facts.name}.scores.parquet", glob=False))
         if scores[column].count():
             self._console.print(_deciles(scores[column], title, self._console.width))
+        if self._by_hand and isinstance(facts, VarianceFacts | ScreenFacts):
+            self._console.print("", histogram(facts, scores), advice(facts, scores))
         if summary.finished:
             self.line(f"\n{funnel_line(summary)}", "bold")
             if summary.features:

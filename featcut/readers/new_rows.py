@@ -64,6 +64,10 @@ class NewRows:
         self._stray_cells: Counter[str] = Counter()
         self._stray_examples: dict[str, str] = {}
 
+    @property
+    def count(self) -> int:
+        return self._dataset.source.rows
+
     def batches(self, outputs: int = 0) -> Iterator[pl.DataFrame]:
         """In input order. `outputs` is how many cells the caller will make of each row."""
         source, start = self._dataset.source, 0

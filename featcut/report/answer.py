@@ -36,7 +36,7 @@ def no_signal_reasons(saved: Saved) -> list[str]:
             f"With the outcome shuffled, the columns looked at least as good in {p_value:.0%} of "
             f"the tries (p = {p_value:.3g}): too often to rule out chance."
         )
-    if saved.summary.validated:
+    if not saved.summary.foreign:
         reasons.append("On rows it had not seen, no model clearly beat one without these columns.")
     else:
         reasons.append(

@@ -10,6 +10,7 @@ from pygal.etree import etree
 from pygal.style import Style
 
 from featcut.report.axis import Axis
+from featcut.report.cuts import Cut
 
 # These sizes only reserve room, enough for the larger type of a narrow window.
 _STYLE = Style(label_font_size=15, major_label_font_size=15, title_font_size=13)
@@ -29,6 +30,7 @@ class Figure:
     caption: str
     svg: Markup | None = None  # None where the caption says why there is nothing to draw
     series: list[Series] = field(default_factory=list)
+    cuts: list[Cut] = field(default_factory=list)
     table: list[list[str]] = field(default_factory=list)  # a header, then rows
     table_title: str = ""
 

@@ -68,6 +68,12 @@ def _score_row(saved: Saved, stage: str, name: str) -> Row | None:
     spread = ["sd"] + ["preprocessing"] * bool(saved.summary.preprocessing)
     own = {"variance": spread, "swap": ["score", "beats_chance"]}.get(stage, ["score"])
     scores = saved.parquet(f"{stage}.scores.parquet", "name", "rank", "kept", "reason", *own)
+    passed_on = saved.stages[stage].kept
+    beyond = pl.col("kept") & pl.col("rank").is_not_null() & (pl.col("kept").cum_sum() > passed_on)
+    reason = pl.lit(f"only the top {passed_on:,} of the list were passed on")
+    scores = scores.with_columns(
+        kept=pl.col("kept") & ~beyond, reason=pl.when(beyond).then(reason).otherwise("reason")
+    )
     found = scores.filter(pl.col("name") == name).to_dicts()
     return found[0] | {"ranked": scores["rank"].max()} if found else None
 
@@ -107,10 +113,12 @@ def _steps(saved: Saved, rows: dict[str, Row | None]) -> tuple[list[str], str | 
                 left = f"{stage}: too weak on its own to be tried"
                 lines.append(f"  {stage:10}cut       not scored")
             continue
-        if row["rank"] is None:
+        if row["rank"] is None and row["kept"]:
             lines.append(f"  {stage:10}kept      by --always, without a score")
             continue
-        details = [f"rank {row['rank']:,} of {row['ranked']:,}", *_scores(saved, stage, row)]
+        details = []
+        if row["rank"] is not None:
+            details = [f"rank {row['rank']:,} of {row['ranked']:,}", *_scores(saved, stage, row)]
         if row["kept"] and left:
             details.append("brought back by rescreening against the model's residual")
         if row["kept"]:

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader
 
-from featcut.errors import DataError
 from featcut.phrases import counted
 from featcut.report import answer, text
 from featcut.report.groups import merged_groups
@@ -37,32 +36,33 @@ _TEMPLATES.filters |= {"clipped": _clipped, "number": _number, "counted": counte
 def render_report(places: list[Path]) -> str:
     """Each saved file is taken from the first of `places` that has it."""
     saved = Saved(places)
-    if (merge := saved.facts(MergeFacts)) is None:
-        raise DataError(
-            f"The run in {places[0]} stopped after {list(saved.stages)[-1]}, and a report "
-            "needs a model. Pipe its list through the remaining stages, or use `featcut run`."
-        )
-    summary = saved.summary
+    summary, merge = saved.summary, saved.facts(MergeFacts)
     predictions = prediction_figure(saved) if summary.validated and summary.features else None
     return _TEMPLATES.get_template("report.html").render(
         summary=summary,
         settings=saved.settings,
         table_line=text.table_line(summary),
         score_line=text.score_line(summary),
-        score_meaning=answer.score_meaning(saved),
+        score_meaning=answer.score_meaning(saved) if merge else "",
         warnings=answer.warnings(saved),
-        no_signal_reasons=[] if saved.has_signal else answer.no_signal_reasons(saved),
+        no_signal_reasons=[] if saved.has_signal or not merge else answer.no_signal_reasons(saved),
         funnel=_funnel(saved),
         figures=stage_figures(saved),
-        groups=merged_groups(saved),
-        left_apart=merge.left_apart,
+        groups=merged_groups(saved) if merge else [],
+        left_apart=merge.left_apart if merge else [],
+        listed=[] if merge else saved.listed(),
         predictions=predictions,
         is_confusion=isinstance(predictions, Confusion),
         features=summary.evidence,
         stand_in_correlation=text.STAND_IN_CORRELATION,
         stages=list(saved.stages),
-        is_whole_run=summary.validated and tuple(saved.stages) == STAGES,
+        is_whole_run=_is_whole_run(saved),
     )
+
+
+def _is_whole_run(saved: Saved) -> bool:
+    shortened = any(stage.shortened for stage in saved.summary.stages)
+    return tuple(saved.stages) == STAGES and not (saved.summary.foreign or shortened)
 
 
 def _funnel(saved: Saved) -> list[tuple[str, int, float, str]]:

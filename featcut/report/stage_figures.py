@@ -1,15 +1,20 @@
 """The figures that show how each stage judged."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
 from featcut.phrases import counted
 from featcut.report.axis import Axis, linear_axis, log_axis
+from featcut.report.cuts import UNITS_CAUTION, Cut, natural_cuts, scored
 from featcut.report.drawing import Figure, Series, draw, level, spaced
+from featcut.results.layout import WALK_NUMBERS
 from featcut.results.saved import Saved
 from featcut.results.summary import (
     LassoFacts,
     ScreenFacts,
+    Stop,
     SwapFacts,
     VarianceFacts,
 )
@@ -28,11 +33,13 @@ def stage_figures(saved: Saved) -> list[Figure]:
                 figures.append(_deviations(saved, facts))
             case ScreenFacts():
                 figures.append(_screening(saved, facts))
+            case SwapFacts(stop=Stop() as stop):
+                figures.append(_walk(saved, facts, stop))
             case SwapFacts():
                 figures.append(_trace(saved, facts))
             case LassoFacts():
                 figures.append(_path_sizes(saved))
-                figures += [_path_scores(saved), _sizes(saved)] if saved.summary.validated else []
+                figures += [] if saved.summary.foreign else [_path_scores(saved), _sizes(saved)]
     return figures
 
 
@@ -47,6 +54,15 @@ def _percentile_table(quantiles: pl.DataFrame, heading: str) -> list[list[str]]:
         ["Percentile", heading, "A cut here keeps"],
         *([f"{place:.0f}", f"{value:.3g}", f"{kept:,.0f}"] for place, value, kept in rows),
     ]
+
+
+def _cuts(saved: Saved, facts: VarianceFacts | ScreenFacts) -> list[Cut]:
+    """Only while the user has yet to go on."""
+    if saved.summary.finished:
+        return []
+    own = ["sd", "kept", "reason"] if isinstance(facts, VarianceFacts) else ["score", "q_value"]
+    scores = saved.parquet(f"{facts.name}.scores.parquet", "rank", *own)
+    return natural_cuts(facts, scored(scores), f"--{facts.name}-keep")
 
 
 def _deviations(saved: Saved, facts: VarianceFacts) -> Figure:
@@ -66,9 +82,10 @@ def _deviations(saved: Saved, facts: VarianceFacts) -> Figure:
     return Figure(
         "Variance: how much the columns vary",
         "Columns below the cut were dropped, as were constant ones, which are not drawn; a "
-        "steep step would part columns that barely vary from the rest.",
+        f"steep step would part columns that barely vary from the rest. {UNITS_CAUTION}",
         draw(x, y, series),
         series,
+        _cuts(saved, facts),
         _percentile_table(quantiles, "Standard deviation"),
         "Percentiles",
     )
@@ -97,6 +114,7 @@ def _screening(saved: Saved, facts: ScreenFacts) -> Figure:
         "would pass the noise level in only one table of twenty.",
         draw(x, y, series),
         series,
+        _cuts(saved, facts),
         _percentile_table(quantiles, "Score"),
         "Percentiles",
     )
@@ -112,19 +130,39 @@ def _trace(saved: Saved, facts: SwapFacts) -> Figure:
     gained = pl.concat([start, trace["gain"].cum_sum()])
     x = linear_axis("Random proposals" if random else "Accepted moves", moves, whole=True)
     y = linear_axis("Total gain (chi-square)", gained)
+    caption = (
+        "From a start of the best single features, the curve rises with each feature added or "
+        "exchanged, and dips where one was dropped for bringing no more than chance."
+    )
+    return _with_moves(Figure(title, caption, draw(x, y, [_curve(moves, gained)])), facts)
+
+
+def _walk(saved: Saved, facts: SwapFacts, stop: Stop) -> Figure:
+    trace = saved.csv("swap.trace.csv", WALK_NUMBERS)
+    shown = trace[np.union1d(spaced(len(trace), _MOST_POINTS), [stop.step])]
+    proposals = shown["proposal"].clip(1)
+    series = [
+        Series("curve middle", proposals, shown["own_value"], "the search's own, leaving one out"),
+        Series("curve", proposals, shown["held_out_value"], "held out by the folds"),
+        Series("chosen", [max(stop.proposal, 1)], [stop.value], f"stop: step {stop.step:,}"),
+    ]
+    x = log_axis("Random proposals", proposals, whole=True)
+    y = linear_axis("Share of the outcome explained", np.hstack([each.y for each in series]))
+    caption = (
+        "Each accepted exchange raises the search's own value, even when it only fits noise. The "
+        "list is taken where the held-out value stops rising."
+    )
+    return _with_moves(Figure("Swap: how far to go", caption, draw(x, y, series), series), facts)
+
+
+def _with_moves(figure: Figure, facts: SwapFacts) -> Figure:
     rows = [
         [str(step), move.added or "", move.removed or "", f"{move.gain:,.1f}"]
         for step, move in enumerate(facts.first_moves, 1)
     ]
-    whole = len(rows) == len(trace)
-    return Figure(
-        title,
-        "From a start of the best single features, the curve rises with each feature added or "
-        "exchanged, and dips where one was dropped for bringing no more than chance.",
-        draw(x, y, [_curve(moves, gained)]),
-        table=[["Move", "Added", "Removed", "Gain"], *rows],
-        table_title="The moves" if whole else f"The first {len(rows)} moves of swap.trace.csv",
-    )
+    whole = len(rows) == facts.accepted
+    title = "The moves" if whole else f"The first {len(rows)} moves of swap.trace.csv"
+    return replace(figure, table=[["Move", "Added", "Removed", "Gain"], *rows], table_title=title)
 
 
 def _path_figure(saved: Saved, column: str, title: str, caption: str) -> Figure:
@@ -133,7 +171,7 @@ def _path_figure(saved: Saved, column: str, title: str, caption: str) -> Figure:
         return Figure(title, "The path has no step to draw.")
     series = [_curve(path["penalty"], path[column])]
     for penalty, value in path.filter("chosen").select("penalty", column).rows():
-        if saved.summary.validated:
+        if not saved.summary.foreign:
             series.append(Series("chosen", [penalty], [value], f"best penalty {penalty:.3g}"))
     x = log_axis("Penalty", path["penalty"])
     if column == "size":

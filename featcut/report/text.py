@@ -3,7 +3,9 @@
 from featcut.phrases import counted
 from featcut.results.summary import (
     Facts,
+    Jump,
     LassoFacts,
+    MergeFacts,
     ScreenFacts,
     Summary,
     SwapFacts,
@@ -56,16 +58,21 @@ def stage_detail(stage: Facts) -> str:
         case VarianceFacts():
             parts = [f"{count:,} {reason}" for reason, count in stage.dropped.items()]
             if (jump := stage.jump) is not None:
-                advice = f"--variance-keep {jump.kept} cuts there"
-                parts.append(
-                    f"largest jump in deviation {jump.below:.3g} to {jump.above:.3g}: "
-                    + (advice if jump.clear else "no clear place to cut")
-                )
+                sizes = f"largest jump in deviation {jump.below:.3g} to {jump.above:.3g}"
+                parts.append(f"{sizes}: {_jump_advice(jump)}")
             return "; ".join(parts)
         case ScreenFacts():
             return f"{stage.above_noise:,} above the noise level of {stage.noise_level:.3g}"
-        case SwapFacts(strategy="random"):
-            return f"{counted(stage.accepted, 'exchange')} accepted"
+        case SwapFacts(strategy="random", stop=stop):
+            accepted = f"{counted(stage.accepted, 'exchange')} accepted"
+            if stop is None:
+                return accepted
+            if not stop.step:
+                return f"{accepted}; none helps held-out rows, so the folds stop at the start"
+            return (
+                f"{accepted}; the folds stop after {stop.step:,}, at proposal {stop.proposal:,}; "
+                f"held-out value {stop.value_at_start:.3f} to {stop.value:.3f}"
+            )
         case SwapFacts():
             passed = f"{stage.beat_chance:,} passed the entry threshold"
             return f"{passed}, {stage.rescued:,} by rescreening"
@@ -84,6 +91,19 @@ def stage_detail(stage: Facts) -> str:
     )
 
 
+def _jump_advice(jump: Jump) -> str:
+    if not jump.clear:
+        return "no clear place to cut"
+    if jump.may_be_units:
+        return "it may only reflect units, so it is no place to cut"
+    return f"--min-sd {round_between(jump):g} cuts there"
+
+
+def round_between(jump: Jump) -> float:
+    """A clear jump is wide enough for one digit."""
+    return float(f"{jump.below**0.5 * jump.above**0.5:.1g}")
+
+
 def stage_line(stage: Facts) -> str:
     counts, detail = f"{stage.name}: {stage.entered:,} -> {stage.kept:,}", stage_detail(stage)
     return f"{counts} ({detail})" if detail else counts
@@ -91,7 +111,11 @@ def stage_line(stage: Facts) -> str:
 
 def funnel_line(summary: Summary) -> str:
     counts = [summary.stages[0].entered, *(stage.kept for stage in summary.stages)]
-    return " -> ".join(f"{count:,}" for count in counts)
+    last = summary.stages[-1]
+    terms = (
+        f" in {counted(last.terms, 'term')}" if isinstance(last, MergeFacts) and last.groups else ""
+    )
+    return " -> ".join(f"{count:,}" for count in counts) + terms
 
 
 def score_line(summary: Summary) -> str:

@@ -78,6 +78,13 @@ class Folder:
         if FEATURES in places and _has_features(self.path / MODEL):
             shutil.rmtree(self.path / PREVIOUS, ignore_errors=True)
 
+    def replace_report(self, page: bytes) -> None:
+        """A report that no stage wrote is entered as featcut's own, to go when the results do."""
+        with replacing(self.path / REPORT, self.scratch) as partial:
+            partial.write_bytes(page)
+        if REPORT not in own_files(self.path):
+            self._write_manifest(published(self.path) | {REPORT: Entry("", [REPORT])})
+
     def _withdraw(self, old: dict[str, Entry], staying: set[str]) -> None:
         """A finished run with features is set aside whole first, so that its model is not lost."""
         names = {name for entry in old.values() for name in entry.files}

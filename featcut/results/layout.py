@@ -19,6 +19,8 @@ CSV_NUMBERS: dict[str, dict[str, type]] = {
     "lasso.sizes.csv": {"size": float, "score": float, "chosen": bool},
 }
 
+WALK_NUMBERS: dict[str, type] = {"proposal": float, "own_value": float, "held_out_value": float}
+
 
 def finished_run(folder: Path) -> Path:
     """The folder that holds the model of the last run that finished."""

@@ -11,6 +11,8 @@ from featcut.results.layout import MANIFEST
 class Entry(msgspec.Struct):
     key: str  # of the stage's record
     files: list[str]
+    source: str = ""  # the key of the data file
+    labels: str = ""  # and that of the --labels file
 
 
 class Manifest(msgspec.Struct):

@@ -43,9 +43,9 @@ class Saved:
             f"{folder} has no {name}. Check the path, or run: featcut run DATA --out {folder}"
         )
 
-    def csv(self, name: str) -> pl.DataFrame:
+    def csv(self, name: str, types: dict[str, type] | None = None) -> pl.DataFrame:
         """The columns of a CSV report that hold no names."""
-        file, types = self.find(name), CSV_NUMBERS[name]
+        file, types = self.find(name), types or CSV_NUMBERS[name]
         schema = pl.Schema(types)
         try:
             table = pl.read_csv(file.read_bytes(), columns=list(types), schema_overrides=schema)
@@ -70,3 +70,8 @@ class Saved:
     def scored_names(self) -> pl.Series:
         """The input columns that the run's first stage saw."""
         return self.parquet(f"{self.summary.stages[0].name}.scores.parquet", "name").to_series()
+
+    def listed(self) -> list[str]:
+        """The last stage's list."""
+        scores = self.parquet(f"{self.summary.stages[-1].name}.scores.parquet", "name", "kept")
+        return scores.filter("kept")["name"].to_list()

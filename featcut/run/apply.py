@@ -10,7 +10,7 @@ import polars as pl
 from featcut.errors import DataError, NoFeaturesError
 from featcut.model.saved import Model
 from featcut.readers import NewRows
-from featcut.resources import Resources
+from featcut.resources import Progress, Resources
 from featcut.results.layout import MODEL, PREVIOUS, finished_run
 from featcut.run.keys import file_key, require_unchanged
 from featcut.settings import Settings
@@ -19,7 +19,9 @@ from featcut.settings import Settings
 class Application:
     """The predictions or the reduced table, a batch of rows at a time."""
 
-    def __init__(self, folder: Path, data: Path, settings: Settings, transform: bool) -> None:
+    def __init__(
+        self, folder: Path, data: Path, settings: Settings, transform: bool, progress: Progress
+    ) -> None:
         place = finished_run(folder)
         self._model = model = Model.load(place / MODEL)
         if not model.features:
@@ -28,7 +30,8 @@ class Application:
         self._data, self._source, self._transform = data, file_key(data), transform
         self._outcome = model.outcome_columns if transform else []
         settings = replace(settings, id=settings.id or model.id_column)
-        resources = Resources.allowed(settings)
+        resources = Resources.allowed(settings, progress)
+        self._progress = progress
         self._rows = NewRows(
             data, settings, resources, model.numeric_columns, model.categories, self._outcome
         )
@@ -51,6 +54,7 @@ class Application:
                 )
             yield pl.DataFrame(columns)
             start += len(rows)
+            self._progress("applying the model", start / self._rows.count)
         require_unchanged(self._data, self._source)
 
     def _count_unseen(self, rows: pl.DataFrame) -> None:

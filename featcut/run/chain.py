@@ -5,6 +5,7 @@ Only this module decides what runs. Where a pipe leaves a stage out, it makes up
 
 from dataclasses import replace
 
+import polars as pl
 from msgspec import structs
 
 from featcut import tuning
@@ -25,6 +26,10 @@ _FOREIGN = (
     "No score is claimed: the incoming list has no record in this folder, so it may have been "
     "chosen on these very rows. The threshold for chance counted all the table's columns."
 )
+_EDITED = (
+    "The incoming list was edited, so the threshold for chance counted all the table's columns. "
+    "The score holds if the holdout's rows had no say in the edit."
+)
 
 
 def everything(study: Study) -> Candidates:
@@ -33,27 +38,44 @@ def everything(study: Study) -> Candidates:
 
 def run_stages(study: Study) -> dict[str, StageResult[Value]]:
     results: dict[str, StageResult[Value]] = {}
-    value: Value = everything(study)
+    value: Value | None = None
     for stage in STAGES:
         results[stage] = run_stage(study, stage, value)
         value = results[stage].value
     return results
 
 
-def run_stage(study: Study, stage: str, incoming: Value) -> StageResult[Value]:
-    """`incoming` is the value of any earlier stage."""
-    offered = _listed(study, incoming)
+def run_stage(study: Study, stage: str, incoming: Value | None) -> StageResult[Value]:
+    """`incoming` is the value of any earlier stage, or None to start from the whole table."""
+    if incoming is None:
+        return _from_the_start(study, stage)
+    offered, candidates = _listed(study, incoming), incoming.candidates
     result = _dispatch(study, stage, incoming, offered)
     entered = len(offered) + len(study.catalog.always) * bool(len(offered) or len(result.kept))
-    unscored = isinstance(result.value, Fitted) and incoming.candidates.foreign
+    caution = _EDITED if candidates.has_holdout else _FOREIGN
     facts = structs.replace(
         result.facts,
         entered=entered,
         kept=len(result.kept),
         task=study.outcome.task if study.has_target else None,
-        notes=result.facts.notes + [_FOREIGN] * unscored,
+        notes=result.facts.notes
+        + [caution] * (isinstance(result.value, Fitted) and candidates.foreign),
     )
     return replace(result, facts=facts)
+
+
+def _from_the_start(study: Study, stage: str) -> StageResult[Value]:
+    """A later stage accounts for what `variance` drops, as if that were its own doing."""
+    first = run_stage(study, STAGES[0], everything(study))
+    if stage == STAGES[0]:
+        return first
+    result = run_stage(study, stage, first.value)
+    dropped = (
+        first.tables["scores.parquet"].filter(~pl.col("kept")).select("name", "kept", "reason")
+    )
+    scores = pl.concat([result.tables["scores.parquet"], dropped], how="diagonal")
+    facts = structs.replace(result.facts, entered=first.facts.entered)
+    return replace(result, facts=facts, tables=result.tables | {"scores.parquet": scores})
 
 
 def _listed(study: Study, value: Value) -> Indices:
@@ -62,7 +84,8 @@ def _listed(study: Study, value: Value) -> Indices:
         return study.catalog.by_name(value.columns)
     if isinstance(value, Fitted):
         return study.catalog.without_always(by_importance(study.final, value.final.fit))
-    return value.columns_for(study.final)
+    columns = value.columns_for(study.final)
+    return columns[:0] if value.candidates.rules_out(study.final) else columns
 
 
 def _dispatch(study: Study, stage: str, incoming: Value, offered: Indices) -> StageResult[Value]:
@@ -72,7 +95,7 @@ def _dispatch(study: Study, stage: str, incoming: Value, offered: Indices) -> St
         case "screen", Candidates() as candidates:
             return screen(study, candidates)
         case "swap", Screened() as screened:
-            return swap(study, screened, list_size(study, len(offered)))
+            return swap(study, screened, list_size(study, max(1, len(offered))))
         case "swap", Candidates() as candidates:
             return _screen_and_swap(study, candidates)
         case "lasso", Candidates() as candidates:

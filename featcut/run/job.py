@@ -17,14 +17,15 @@ from featcut.results.folder import Folder
 from featcut.results.layout import FEATURES, MODEL, REPORT, SUMMARY
 from featcut.results.manifest import published
 from featcut.results.saved import Saved
-from featcut.run.chain import everything, run_stage
+from featcut.run.chain import run_stage
 from featcut.run.handover import Handover, hand_over
+from featcut.run.kept_scans import KeptScans
 from featcut.run.keys import digest, file_key, require_unchanged
 from featcut.run.records import Records, StageRecord
 from featcut.run.table_copy import TableCopy
 from featcut.run.writing import summarise, write_stage
 from featcut.settings import STAGES, Settings, names_in
-from featcut.stages.study import Study
+from featcut.stages.study import Keeper, Study, keep_nothing
 from featcut.stages.values import Value
 
 _LATER = ("scipy.special", "pygal", "jinja2")
@@ -53,9 +54,9 @@ class Job:
             runner = _Runner(self, folder, records, handover, source, exits, stages)
             done = [runner.advance(stage) for stage in stages]
             listed = done[-1].list_file.read_bytes()
-            if done[-1].stage == "lasso" and not listed:
-                done.append(runner.advance("merge"))  # no signal ends a run, wherever a pipe stops
-            after = done[0].earlier if done[0].summary.validated else None
+            if not listed:  # no signal ends a run, wherever a pipe stops
+                done += map(runner.advance, STAGES[STAGES.index(stages[-1]) + 1 :])
+            after = done[0].earlier if not done[0].summary.foreign else None
             folder.publish({record.stage: (record.entry, record.place) for record in done}, after)
             records.forget_others(source)
         return listed
@@ -71,7 +72,7 @@ class Job:
         stages = [each.name for each in summary.stages if each.name in earlier]
         with ExitStack() as exits:
             runner = _Runner(self, folder, records, handover, source, exits, tuple(stages[-1:]))
-            for name in stages if summary.validated else ():
+            for name in () if summary.foreign else stages:
                 runner.advance(name)
 
 
@@ -112,13 +113,11 @@ class _Runner:
 
     def _compute(self, stage: str) -> StageRecord:
         self._study = study = self._study or self._open_study()
-        incoming: Value
-        if self._fresh and self._handover.names is not None:
-            incoming = self._handover.candidates(study)
-        elif self._last is not None:
-            incoming = self._value or self._last.value()
+        incoming: Value | None
+        if self._fresh or self._last is None:
+            incoming = self._handover.value(study)
         else:
-            incoming = everything(study)
+            incoming = self._value or self._last.value()
         result = run_stage(study, stage, incoming)
         self._value = result.value
         summary = summarise(
@@ -158,15 +157,20 @@ class _Runner:
     def _open_study(self) -> Study:
         settings = self._settings
         resources = Resources.allowed(settings, self._job.progress)
+        key = digest(self._source, self._labels, settings.of("file", "study"))
+        kept: Keeper = KeptScans(self._folder, key) if self._keeps_table else keep_nothing
         if settings.scheduler is None:
             table = self._table(resources, in_file=self._keeps_table)
-            return Study(table, spelled_as(table, settings), Scanner(table.matrix, resources))
+            return Study(table, spelled_as(table, settings), Scanner(table.matrix, resources), kept)
         from featcut.data.matrix.cluster import ClusterScanner, connect
 
         client = self._exits.enter_context(connect(settings.scheduler))
         table = self._table(resources, in_file=True)
         return Study(
-            table, spelled_as(table, settings), ClusterScanner(table.matrix, resources, client)
+            table,
+            spelled_as(table, settings),
+            ClusterScanner(table.matrix, resources, client),
+            kept,
         )
 
     def _table(self, resources: Resources, in_file: bool) -> Table:

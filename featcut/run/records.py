@@ -6,33 +6,19 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-import numpy as np
 
 from featcut.results.folder import Folder
 from featcut.results.manifest import Entry, published
 from featcut.results.summary import Summary
 from featcut.run.checksums import is_intact, seal
 from featcut.run.keys import digest
+from featcut.run.packing import pack, unpack
 from featcut.settings import STAGES
 from featcut.stages.values import Candidates, Fitted, Screened, Searched, Value
 
 _ABOUT, _VALUE = "record", "value"
 _VALUE_TYPES = dict(zip(STAGES, (Candidates, Screened, Searched, Fitted, Fitted), strict=True))
 _MOST_KEPT = 25
-
-
-def _pack(value: Any) -> bytes:
-    """MessagePack, since a pickle could run code when it is read."""
-
-    def array(each: np.ndarray) -> tuple[str, tuple[int, ...], bytes]:
-        return each.dtype.str, each.shape, each.tobytes()
-
-    return msgspec.msgpack.encode(value, enc_hook=array)
-
-
-def _unpack_array(_: type, packed: Any) -> np.ndarray:
-    dtype, shape, data = packed
-    return np.frombuffer(data, dtype).reshape(shape).copy()
 
 
 @dataclass(frozen=True)
@@ -49,21 +35,31 @@ class StageRecord:
 
     @property
     def entry(self) -> Entry:
-        return Entry(self.key, self.files)
+        return Entry(self.key, self.files, self.source, self.labels)
 
     @property
     def list_file(self) -> Path:
         return self.place / f"{self.stage}.txt"
 
+    def top_named(self, names: list[str]) -> int:
+        """How many features the `names` hold, if they are the best ones in any order; else 0."""
+        always = set(self.summary.settings.always)
+        features = set(names) - always
+        first = self.list_file.read_bytes().split(b"\n", len(features) + len(always))[:-1]
+        best = [
+            name for name in (line.decode(errors="replace") for line in first) if name not in always
+        ]
+        return len(features) * (set(best[: len(features)]) == features)
+
     def value(self) -> Value:
         packed, kind = (self.place / _VALUE).read_bytes(), _VALUE_TYPES[self.stage]
-        value: Value = msgspec.msgpack.decode(packed, type=kind, dec_hook=_unpack_array)
+        value: Value = unpack(packed, kind)
         return value
 
 
 class Records:
     def __init__(self, folder: Folder) -> None:
-        self._folder, self._home = folder, folder.private / "records"
+        self.folder, self._home = folder, folder.private / "records"
 
     def get(self, key: str) -> StageRecord | None:
         """None if it is absent or damaged: the stage then runs again."""
@@ -82,8 +78,8 @@ class Records:
     def save(self, draft: Path, value: Value, **about: Any) -> StageRecord:
         """Turns a folder of a stage's files into a record, in one step."""
         about["files"] = sorted(file.name for file in draft.iterdir())
-        (draft / _VALUE).write_bytes(_pack(value))
-        (draft / _ABOUT).write_bytes(_pack(about))
+        (draft / _VALUE).write_bytes(pack(value))
+        (draft / _ABOUT).write_bytes(pack(about))
         seal(draft)
         self._home.mkdir(exist_ok=True)
         self._discard(self._home / about["key"])
@@ -94,17 +90,33 @@ class Records:
 
     def _all(self) -> list[StageRecord]:
         """The published ones first, latest stage first; then the newest."""
-        shown = [entry.key for entry in published(self._folder.path).values()]
+        shown = self._shown()
         places = sorted(self._home.glob("*"), key=lambda place: -place.stat().st_mtime)
         records = filter(None, map(self._described, places))
         return sorted(records, key=lambda r: -STAGES.index(r.stage) if r.key in shown else 1)
 
-    def behind(self, listed: bytes, source: str, stage: str) -> StageRecord | None:
-        """The record of an earlier stage that gave exactly this list for this data."""
-        wanted = digest(listed), source
-        earlier = (r for r in self._all() if STAGES.index(r.stage) < STAGES.index(stage))
-        found = (record for record in earlier if (record.listed, record.source) == wanted)
-        return next((record for record in found if is_intact(record.place)), None)
+    def _shown(self) -> set[str]:
+        return {entry.key for entry in published(self.folder.path).values()}
+
+    def behind(
+        self, listed: bytes, names: list[str], source: str, stage: str
+    ) -> tuple[StageRecord | None, int | None]:
+        """The earlier stage whose list this is, and how many of its top, if not all."""
+        shown, wanted = self._shown(), digest(listed)
+        earlier = [
+            record
+            for record in self._all()
+            if record.source == source and STAGES.index(record.stage) < STAGES.index(stage)
+        ]
+        for record in sorted(earlier, key=lambda r: (r.key not in shown, r.listed != wanted)):
+            if not is_intact(record.place):
+                continue
+            if record.listed == wanted:
+                return record, None
+            if top := record.top_named(names):
+                whole = record.summary.stages[-1].kept - len(set(record.summary.settings.always))
+                return record, top if top < whole else None
+        return None, None
 
     def forget_others(self, source: str) -> None:
         kept = {record.place for record in self._all()[:_MOST_KEPT] if record.source == source}
@@ -113,4 +125,4 @@ class Records:
 
     def _discard(self, place: Path) -> None:
         if place.exists():  # renamed first, so that a kill cannot leave half a record
-            shutil.rmtree(place.rename(self._folder.scratch / "discarded"))
+            shutil.rmtree(place.rename(self.folder.scratch / "discarded"))

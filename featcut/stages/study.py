@@ -1,8 +1,10 @@
 """What every stage is given: the table, its outcome, the settings and the training sets."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from hashlib import blake2b
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
@@ -29,9 +31,26 @@ from featcut.model.terms import Basis, variable
 from featcut.phrases import named_rows
 from featcut.settings import Settings
 
+Kept = TypeVar("Kept")
+
+
+class Keeper(Protocol):
+    """Gives what `compute` gives, a `kind`; it may have kept that for the same name and `of`."""
+
+    def __call__(
+        self, name: str, kind: Any, compute: Callable[[], Kept], of: bytes = b""
+    ) -> Kept: ...
+
+
+def keep_nothing(name: str, kind: Any, compute: Callable[[], Kept], of: bytes = b"") -> Kept:
+    return compute()
+
 
 class Study:
-    def __init__(self, table: Table, settings: Settings, scanner: Scanner) -> None:
+    def __init__(
+        self, table: Table, settings: Settings, scanner: Scanner, kept: Keeper = keep_nothing
+    ) -> None:
+        self.kept = kept
         self.table, self.scanner, self.resources = table, scanner, scanner.resources
         self.settings = replace(settings, target=settings.target or table.target)
         always = table.names.is_in(list(settings.always)).to_numpy()
@@ -40,7 +59,8 @@ class Study:
         if self.has_target:
             columns = np.flatnonzero(table.usable & ~always)
             columns = columns[table.names.gather(columns).arg_sort().to_numpy()]
-            self.structure = row_structure(table, columns, self.target, self.settings)
+            infer = partial(row_structure, table, columns, self.target, self.settings)
+            self.structure = kept("structure", Structure, infer)
             self.table = table = table.without(self.structure.subjects, "subject")
         self.candidates = np.flatnonzero(table.usable & ~always)
         if not len(self.candidates):
@@ -97,15 +117,16 @@ class Study:
         rows = self.learning_rows
         kernel = Spread(None if len(rows) == self.table.matrix.rows else rows)
         columns = np.arange(len(self.table.names))
-        return Moments(*self.scanner.scan(kernel, columns, "variance").T)
+        scan = partial(self.scanner.scan, kernel, columns, "variance")
+        return Moments(*self.kept("moments", Floats, scan).T)
 
     @cached_property
     def preprocessing(self) -> TablePreprocessing:
         numeric = self.table.usable.copy()
         numeric[list(self.table.levels)] = False
-        return learn_preprocessing(
-            self.scanner, self.learning_rows, self.moments, numeric, self.candidates, self.settings
-        )
+        about = self.learning_rows, self.moments, numeric, self.candidates, self.settings
+        learn = partial(learn_preprocessing, self.scanner, *about)
+        return self.kept("preprocessing", TablePreprocessing, learn)
 
     @cached_property
     def catalog(self) -> Catalog:

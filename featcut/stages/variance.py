@@ -1,5 +1,6 @@
 """Stage 1: drop the columns that cannot help, whatever the outcome."""
 
+from dataclasses import replace
 from hashlib import blake2b
 
 import numpy as np
@@ -53,10 +54,10 @@ def variance(study: Study, incoming: Candidates) -> StageResult[Candidates]:
     facts = VarianceFacts(
         dropped=dict(sorted(dropped.value_counts().iter_rows())),
         cut=float(sd[ranked == kept[-1]][0]),
-        jump=_largest_jump(sd),
+        jump=_largest_jump(study, ranked, sd),
     )
     tables = {"scores.parquet": scores, "quantiles.csv": quantiles_table(scores["sd"])}
-    value = Candidates(np.sort(kept), incoming.foreign)
+    value = replace(incoming, columns=np.sort(kept))
     return StageResult(value, np.r_[catalog.always, kept], facts, tables)
 
 
@@ -80,7 +81,7 @@ def _twins(study: Study, columns: Indices, fingerprint: Floats, rows: Indices) -
     return twins
 
 
-def _largest_jump(descending: Floats) -> Jump | None:
+def _largest_jump(study: Study, ranked: Indices, descending: Floats) -> Jump | None:
     """The outer 1% are gaps by nature, and do not count."""
     sd = descending[descending > 0]
     edge = len(sd) // 100
@@ -89,4 +90,25 @@ def _largest_jump(descending: Floats) -> Jump | None:
         return None
     above = edge + int(ratios.argmax())
     clear = bool(ratios.max() > np.log(tuning.CLEAR_JUMP))
-    return Jump(float(sd[above + 1]), float(sd[above]), above + 1, clear)
+    units = clear and _may_be_units(study, ranked[: above + 1], ranked[above + 1 : len(sd)])
+    return Jump(float(sd[above + 1]), float(sd[above]), above + 1, clear, units)
+
+
+def _may_be_units(study: Study, high: Indices, low: Indices) -> bool:
+    """Another unit changes the size of a column's values along with their deviation.
+
+    So a jump is more than units only if a minority varies far less at about the same size.
+    """
+
+    def sample(columns: Indices) -> tuple[Floats, Floats]:
+        """Per column, the median size of its values, and its deviation over the largest."""
+        some = columns[:: 1 + len(columns) // tuning.JUMP_SAMPLE]
+        x = study.table.matrix.values(some, study.learning_rows)
+        largest = np.nanmax(abs(x), axis=1) + 1e-300
+        size = np.nanmedian(np.where(x == 0, np.nan, abs(x)), axis=1)
+        return size, np.nanstd(x / largest[:, None], axis=1)
+
+    (high_size, high_spread), (low_size, low_spread) = sample(high), sample(low)
+    alike = np.quantile(low_size, 0.1) > np.median(high_size) / tuning.CLEAR_JUMP
+    steadier = np.quantile(low_spread, 0.9) < np.median(high_spread) / tuning.CLEAR_JUMP
+    return not (len(low) <= len(high) and alike and steadier)

@@ -33,7 +33,8 @@ def feature_evidence(
         for variable in variables_of([inputs_of(fit.terms[place])]).tolist():
             largest.setdefault(column_of(variable), (place, variable))
     near = stand_ins(study, np.array([largest[column][1] for column in columns.tolist()], np.intp))
-    losses = {} if fitted.candidates.foreign else _losses_without(HeldOut(study, fitted), columns)
+    scored = fitted.candidates.can_be_scored
+    losses = _losses_without(HeldOut(study, fitted), columns) if scored else {}
     in_folds = frequencies([columns_of(each.fit.terms) for each in fitted.folds])
     in_halves = frequencies(fitted.subsamples)
 

@@ -13,7 +13,7 @@ from featcut.validation.held_out import HeldOut
 
 def estimate(study: Study, fitted: Fitted) -> Score:
     metric = study.outcome.metric
-    if fitted.candidates.foreign:
+    if not fitted.candidates.can_be_scored:
         why = "none: the incoming list may have been chosen on these rows"
         return Score(metric=metric, method=why)
     held = HeldOut(study, fitted)

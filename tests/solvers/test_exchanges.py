@@ -55,6 +55,6 @@ def test_a_pool_of_several_windows_is_proposed_whole():
     x, y, ridge = problem(1, columns=700, rows=200)
     y = y / 10 + x[-3] - x[-2] + x[-1]
     walk = Walk(x, y, ridge, np.arange(21), fixed=1)
-    made = list(walk.exchanges(680, np.random.default_rng(0)))
-    assert {698, 699, 700} <= {each.added for each in made}
+    list(walk.exchanges(2 * 680, np.random.default_rng(0)))
+    assert {698, 699, 700} <= set(walk.members)
     assert walk.coef == pytest.approx(refitted(x[walk.members], y, ridge[walk.members]), abs=1e-8)

@@ -10,6 +10,7 @@ from support import frame, study
 
 from benchmarks.planted import Planted
 from featcut.learners.scans import single_statistics
+from featcut.report.text import stage_detail
 from featcut.run.chain import everything
 from featcut.stages.screen import screen
 from featcut.stages.variance import variance
@@ -132,3 +133,21 @@ def test_noise_passes_the_noise_level_one_time_in_twenty(rng):
     x = rng.normal(size=(200, 40))
     runs = [run(screen, frame(x, y=rng.normal(size=40))) for _ in range(60)]
     assert 1 <= sum(result.facts.above_noise > 0 for result in runs) <= 8
+
+
+@pytest.mark.parametrize(
+    ("change", "columns", "advised"),
+    [
+        (lambda x: 100 + (x - 100) / 100, 20, True),  # idle channels, at the others' level
+        (lambda x: x / 1000, 20, False),
+        (lambda x: x * 1000, 6, False),
+        (lambda x: (x - 100) / 1000, 20, False),
+        (lambda x: 100 + (x - 100) / 100, 94, False),  # most columns cannot all be idle
+    ],
+)
+def test_a_jump_that_may_only_reflect_units_is_no_place_to_cut(rng, change, columns, advised):
+    x = rng.normal(100, 30, size=(100, 80))
+    x[:columns] = change(x[:columns])
+    facts = run(variance, frame(x, y=rng.normal(size=80))).facts
+    assert facts.jump.clear
+    assert ("cuts there" in stage_detail(facts)) == advised

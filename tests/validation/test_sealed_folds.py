@@ -17,6 +17,7 @@ VARIANTS = {
     "interactions": {"folds": "part", "interactions": True},
     "merging": {"folds": "part", "min_correlation": 0.6},
     "accuracy": {"folds": "part", "prefer": "accuracy"},
+    "random swaps": {"folds": "part", "strategy": "random", "swap_keep": "8", "max_q": 0.9},
     "two cohorts": {"folds": "cohort"},
 }
 
