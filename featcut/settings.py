@@ -58,6 +58,9 @@ class Settings:
 
     target: str | None = _setting(None, "study", "COL", "The outcome; for survival, the time.")
     task: Task | None = _setting(None, "study", "", "Inferred when absent; count never is.", Task)
+    positive: str | None = _setting(
+        None, "study", "LABEL", "Of two classes, the one that signs and rates refer to."
+    )
     event: str | None = _setting(None, "study", "COL", "Survival status: 1 event, 0 censored.")
     groups: str | None = _setting(
         None, "study", "COL", "Rows that share a value stay on one side of every split."
@@ -147,6 +150,20 @@ class Settings:
     )
     max_features: int | None = _setting(
         None, "lasso", "N", "The most input columns that the model may need.", check=_POSITIVE
+    )
+    within: float | None = _setting(
+        None,
+        "lasso",
+        "X",
+        "The shortest list whose score is within X of the best.",
+        check=_NOT_NEGATIVE,
+    )
+    fdr: float | None = _setting(
+        None,
+        "lasso",
+        "Q",
+        "List only the features confirmed at this false-discovery rate.",
+        check=_RATE,
     )
     merge: Merging = _setting(
         "auto", "merge", "", "Merge near-alike features; auto: where the score holds.", Merging

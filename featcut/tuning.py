@@ -177,6 +177,17 @@ PREFERENCES = {
     "accuracy": Preference(0.07, 3.25, 0.0015, leaf_size=2, tree_handicap=8.0),
 }
 
+# Q-values
+
+CLOSE_STAND_IN = 0.8  # a correlation: the two share most of their variance
+# Zellner's g per row: a true effect is expected to explain about this share of what the noise does.
+EFFECT_PRIOR = 0.1
+# The prior odds of one more feature among p columns are this over p, times the model's size. Above 1,
+# since the shortlist lacks some true columns. Chosen on planted tables.
+PRIOR_ODDS = 1.5
+SAMPLER_STEPS = 2000  # a bound on time
+CONFIRMED = 0.1  # the q-value up to which a feature is shown as confirmed, without --fdr
+
 # The test for signal. Its two levels add up to under 5%.
 
 FOLD_LEVEL, PERMUTATION_LEVEL = 0.005, 0.04

@@ -12,7 +12,7 @@ IDLE, ABSENT, REPEATED = 700, 250, 50
 def fermentations(rows, rng):
     """Made-up peak areas of made-up fermentation broths. README.md gives the known answer."""
     sugar, stress, dilution, lactate, biotin = rng.standard_normal((5, rows))
-    sugars = sugar + 0.25 * rng.standard_normal((3, rows))
+    sugars = sugar + 0.29 * rng.standard_normal((3, rows))
     logs = {
         **dict(zip(("glucose", "glucose_13c", "glucose_na"), sugars, strict=True)),
         # Acetate marks stress, but its area also follows the dilution, which the standard shows.
@@ -34,7 +34,7 @@ def fermentations(rows, rng):
     return pl.DataFrame(
         {
             "broth": [f"F{number:04d}" for number in range(rows)],
-            "titre": (30 + signal + 1.3 * rng.standard_normal(rows)).round(2),
+            "titre": (30 + signal + 0.9 * rng.standard_normal(rows)).round(2),
             **{name: values.round(1) for name, values in areas.items()},
         }
     )

@@ -8,12 +8,12 @@ import numpy as np
 from featcut import tuning
 from featcut.arrays import Floats, Indices
 from featcut.learners.design import Design
+from featcut.learners.scans import working_response
 from featcut.learners.search import named_moves
 from featcut.learners.training import TrainingSet
 from featcut.model.terms import Term, columns_of, distinct, singles
 from featcut.results.summary import NamedMove
 from featcut.solvers.exchanges import Walk
-from featcut.solvers.newton import linear
 from featcut.solvers.stepwise import Move
 from featcut.solvers.subset import weighted
 
@@ -40,21 +40,13 @@ def possible_stops(proposals: int) -> Indices:
     return np.unique(np.r_[0, np.geomspace(1, max(proposals, 1), count).round()].astype(np.intp))
 
 
-def _working_response(training: TrainingSet) -> tuple[Floats, Floats]:
-    """What the model without features leaves, as a least-squares problem; and the rows' weights."""
-    null = Design(training, [])
-    residual, weights, _ = null.outcome.quadratic(linear(null.baseline, null.x))
-    weights = weights + 1e-12
-    return residual / np.sqrt(weights), weights
-
-
 def random_walk(
     training: TrainingSet, ranked: Indices, size: int, proposals: int, rng: np.random.Generator
 ) -> RandomWalk:
     """Starts from the best `size` of the `ranked` columns."""
     catalog = training.catalog
     design = Design(training, singles(catalog.variables(ranked)))
-    fixed, (y, weights) = design.fixed, _working_response(training)
+    fixed, (y, weights) = design.fixed, working_response(training)
     start = np.r_[:fixed, design.positions(singles(catalog.variables(ranked[:size])))]
     x, free = weighted(design.x, weights), np.arange(len(design.x)) >= fixed
     ridges = (np.where(free, each, 1e-9) * weights.sum() for each in tuning.WALK_RIDGES)
@@ -82,7 +74,7 @@ def random_walk(
 
 def held_out_values(training: TrainingSet, walks: Mapping[str, RandomWalk]) -> Floats:
     """Per possible stop, the share of the outcome that the inner folds' models explain."""
-    y, weights = _working_response(training)
+    y, weights = working_response(training)
     errors = []
     for fold in training.inner_folds:
         waypoints = walks[fold.training.key].waypoints

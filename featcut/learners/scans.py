@@ -119,6 +119,14 @@ class Null:
         return [ScoreTest(place, weight, basis, self.whitening) for place in places]
 
 
+def working_response(training: TrainingSet) -> tuple[Floats, Floats]:
+    """What the model without features leaves, as a least-squares problem; and the rows' weights."""
+    null = Design(training, [])
+    residual, weights, _ = null.outcome.quadratic(linear(null.baseline, null.x))
+    weights = weights + 1e-12
+    return residual / np.sqrt(weights), weights
+
+
 def in_batches(sets: Sequence[TrainingSet]) -> list[Sequence[TrainingSet]]:
     """The sets that share a scan: all, unless their vectors would outweigh the table."""
     step = max(1, _VECTOR_CELLS // max(len(each.rows) for each in sets))

@@ -98,6 +98,7 @@ class LassoFacts(StageFacts, kw_only=True, tag="lasso"):
     signal: bool
     p_value: float | None
     log_outcome: bool = False
+    unconfirmed: int = 0  # features that --fdr took off the list
 
 
 class MergeFacts(StageFacts, kw_only=True, tag="merge"):

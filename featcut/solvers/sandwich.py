@@ -51,9 +51,21 @@ def variance_inflations(
     leverage = np.minimum((influence * x).sum(axis=0) * weights, 1 - 1 / outcome.rows)
     squares = np.square(residual).sum(axis=0) / (1 - leverage) ** 2 + 1e-30
     robust, plain = (np.square(influence) @ each / each.sum() for each in (squares, weights))
-    inflations = robust / (plain + 1e-300)
+    return robust / (plain + 1e-300) * _bartlett_factors(influence, residual, chronology)
+
+
+def score_inflations(x: Floats, outcome: Outcome, eta: Floats, rows: RowTraits) -> Floats:
+    """As `threshold_factors`, for standardised columns that each might be added to a fit."""
+    residual, weights, _ = outcome.quadratic(eta)
+    weightings = np.array([np.square(residual).sum(axis=0), weights]) + 1e-30
+    shares = weightings / weightings.sum(axis=1, keepdims=True)
+    robust, plain = shares.astype(x.dtype) @ np.square(x).T + 1e-30
+    own = robust / plain * _bartlett_factors(x, residual, rows.chronology)
+    return np.maximum(own / sandwich_slack(outcome.rows), average_inflation(outcome, eta, rows))
+
+
+def _bartlett_factors(x: Floats, residual: Floats, chronology: Indices | None) -> Floats | float:
     if chronology is None:
-        return inflations
-    both = autocorrelations(influence[:, chronology])
-    both *= autocorrelations(residual[:, chronology]).mean()
-    return inflations * (1 + both) / (1 - both)
+        return 1.0
+    both = autocorrelations(x[:, chronology]) * autocorrelations(residual[:, chronology]).mean()
+    return (1 + both) / (1 - both)

@@ -1,14 +1,15 @@
 """Stage 4: the LASSO path, and from it and its rivals the final few features."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
 
 from featcut.arrays import Floats, Indices
 from featcut.learners.averaging import Curve
-from featcut.learners.final import FewestFeatures, all_features
+from featcut.learners.discovery import q_values
+from featcut.learners.final import Choice, FewestFeatures, all_features
 from featcut.learners.importance import by_importance
 from featcut.learners.paths import Rivals
 from featcut.learners.pruning import Pruner
@@ -29,7 +30,14 @@ def lasso(study: Study, incoming: Searched, offered: Indices) -> StageResult[Fit
     """`offered` is the incoming list, which may be longer than the shortlist."""
     catalog, foreign = study.catalog, incoming.candidates.foreign
     rivals = _rivals(study, incoming)
-    final, *folds = _learn(study, incoming, rivals, FewestFeatures)
+
+    def fewest(training: TrainingSet, *more: Any) -> FewestFeatures:
+        learned = FewestFeatures(training, *more)
+        if training is study.final:
+            _ = learned.q_values  # now, while other threads fit the folds
+        return learned
+
+    final, *folds = _learn(study, incoming, rivals, fewest)
     if not final.signal.found:
         final.weigh_rivals()  # the tables show the path all the same
     average, kept = final.average, by_importance(study.final, final.model.fit)
@@ -37,11 +45,12 @@ def lasso(study: Study, incoming: Searched, offered: Indices) -> StageResult[Fit
         lambda half: columns_of(
             Pruner(rivals[half.key].on_scale(average.scale), average).fit(len(kept)).terms
         ),
-        study.subsamples if final.signal.found else [],
+        study.subsamples if final.has_features else [],
         "stability",
     )
     in_halves = [halves.get(half, catalog.always[:0]) for half in study.subsamples]
-    value = Fitted(incoming.candidates, final.model, [each.model for each in folds], in_halves)
+    models = [each.model for each in folds]
+    value = Fitted(incoming.candidates, final.model, models, in_halves, final.q_values)
 
     own, curve = rivals[study.final.key].on_scale(average.scale), average.curves["lasso"]
     steps, terms = range(len(curve.scores)), own.design().terms
@@ -53,8 +62,11 @@ def lasso(study: Study, incoming: Searched, offered: Indices) -> StageResult[Fit
     for penalty, columns in zip(penalties[::-1], used[::-1], strict=True):
         entry[np.isin(ranked, columns)] = penalty
     reason = "the model does as well without it" if final.signal.found else "nothing beats chance"
+    reasons = pl.Series([reason, "not confirmed at --fdr"]).gather(
+        np.isin(ranked, list(final.q_values)).astype(int)
+    )
     tables = {
-        "scores.parquet": scores_table(catalog, ranked, kept, reason, score=entry),
+        "scores.parquet": scores_table(catalog, ranked, kept, reasons, score=entry),
         "path.csv": _path_table(curve, penalties, list(map(len, used)), foreign),
         "sizes.csv": _size_table(study, final, folds, foreign),
     }
@@ -62,6 +74,7 @@ def lasso(study: Study, incoming: Searched, offered: Indices) -> StageResult[Fit
         penalty=float(penalties[curve.best_step]),
         blend=_blend(final),
         signal=final.signal.found,
+        unconfirmed=final.unconfirmed,
         p_value=final.signal.p_value,
         log_outcome=final.model.fit.log_outcome,
         notes=_convergence_notes(rivals),
@@ -72,9 +85,13 @@ def lasso(study: Study, incoming: Searched, offered: Indices) -> StageResult[Fit
 def without_selection(study: Study, incoming: Searched) -> Fitted:
     """Models that keep their whole lists, for a pipe that leaves this stage out."""
     catalog = study.catalog
-    final, *folds = _learn(study, incoming, _rivals(study, incoming), all_features)
+    rivals = _rivals(study, incoming)
+    final, *folds = _learn(study, incoming, rivals, all_features)
+    features = catalog.without_always(columns_of(final.fit.terms))
+    variables = incoming.candidates.limits(study).candidates
+    rates = q_values(rivals[study.final.key], features, variables, study.settings.seed)
     halves = [np.r_[catalog.always, incoming.columns_for(half)] for half in study.subsamples]
-    return Fitted(incoming.candidates, final, folds, halves)
+    return Fitted(incoming.candidates, final, folds, halves, rates)
 
 
 def _rivals(study: Study, incoming: Searched) -> dict[str, Rivals]:
@@ -94,6 +111,7 @@ def _learn(
 ) -> list[Result]:
     """The final set's result, then each fold's. A learner gets no rivals but its own."""
     candidates = incoming.candidates
+    variables = candidates.limits(study).candidates
 
     def learn(training: TrainingSet) -> Result:
         lists = incoming.inner_shortlists.get(training.key)
@@ -103,7 +121,7 @@ def _learn(
         } | {training.key: rivals[training.key]}
         chosen_from, seed = candidates.chosen_from(study), study.settings.seed
         test = SignalTest(training, chosen_from, seed, candidates.rules_out(training))
-        return learner(training, own, test, candidates.foreign, study.settings)
+        return learner(training, own, Choice(test, variables, candidates.foreign), study.settings)
 
     return list(study.resources.each(learn, [study.final, *study.folds], "lasso").values())
 
@@ -133,6 +151,8 @@ def _size_table(
 ) -> pl.DataFrame:
     """The out-of-fold score of the pruned averages, at each number of input columns."""
     chosen, always = len(columns_of(final.model.fit.terms)), len(study.catalog.always)
+    if final.sizes:  # the very scores that --within chose by
+        return _scores_by_size({each.columns: each.score for each in final.sizes}, chosen, foreign)
     most = final.pruner.reach(min(study.settings.max_features or 2 * chosen, 2 * chosen) or 1)
     sizes = sorted({*list_sizes(always, most), chosen} - {0})
     by_fold = []
@@ -145,8 +165,10 @@ def _size_table(
         by_fold.append([scale.backward(linear(each.pruner.fit(n).on(design), x)) for n in sizes])
     outcome = study.final.observed.take(study.final.validated)
     scores = [outcome.score(np.hstack(etas)) for etas in zip(*by_fold, strict=True)]
-    table = pl.DataFrame(
-        {"size": sizes, "score": [None] * len(sizes) if foreign else scores},
-        schema={"size": pl.Int64, "score": pl.Float64},
-    )
-    return table.with_columns(chosen=pl.col("size") == chosen).fill_nan(None)
+    return _scores_by_size(dict(zip(sizes, scores, strict=True)), chosen, foreign)
+
+
+def _scores_by_size(scores: dict[int, float], chosen: int, foreign: bool) -> pl.DataFrame:
+    rows = [(size, None if foreign else score, size == chosen) for size, score in scores.items()]
+    schema = {"size": pl.Int64, "score": pl.Float64, "chosen": pl.Boolean}
+    return pl.DataFrame(rows, schema, orient="row").fill_nan(None)

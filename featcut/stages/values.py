@@ -71,6 +71,7 @@ class Fitted:
     final: Tuned
     folds: list[Tuned]
     subsamples: list[Indices]  # the columns that each half sample's model needs
+    q_values: dict[int, float]  # of the final model's features
 
 
 Value = Candidates | Screened | Searched | Fitted

@@ -73,7 +73,7 @@ def test_a_holdout_that_comes_with_a_foreign_list_scores_nothing(planted, wide, 
 @pytest.mark.parametrize("stage", ["variance", "screen"])
 def test_cutting_again_makes_no_pass_over_the_table(wide, tmp_path, monkeypatch, stage):
     listed, _ = job(wide, tmp_path, [stage])
-    monkeypatch.setattr("featcut.data.matrix.scanner.Scanner.scan", None)
+    monkeypatch.setattr("featcut.data.matrix.scanner.Scanner.scan", pytest.fail)
     assert job(wide, tmp_path, [stage], **{f"{stage}_keep": "7"})[0] == listed[:7]
 
 

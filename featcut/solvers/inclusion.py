@@ -1,0 +1,85 @@
+"""How likely each column is to belong in a linear model, over all subsets of the columns.
+
+A subset of k columns that leaves the share u of the sum of squares has the posterior weight
+
+    (u + 1 / g) ^ (-observations / 2) · exp(-its columns' penalties) · k!
+
+which is Zellner's g-prior under a beta-binomial prior on k. Subsets are drawn by weighted tempered
+Gibbs sampling: every step flips one column, most often one that is in doubt.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy
+
+from featcut.arrays import Floats, Indices, Mask
+from featcut.solvers.subset import Subset
+
+_EXPLORATION = 2.0  # the weight, shared by all columns, of flips that look hopeless
+_WARM_UP = 0.1  # of the steps
+
+
+@dataclass(frozen=True)
+class Posterior:
+    x: Floats  # (columns, rows), with any row weights applied
+    y: Floats  # (outputs, rows), with the fixed columns already taken out
+    fixed: int
+    observations: float
+    g: float
+    penalties: Floats  # per column, minus the logarithm of its prior odds in an empty model
+    most: int  # free members
+
+    def chances(self, sets: Mask, start: Indices, steps: int, rng: np.random.Generator) -> Floats:
+        """Per row of `sets`, the chance that the model has at least one of those columns."""
+        x, fixed = self.x, self.fixed
+        negative_gradient = (x @ self.y.T.astype(x.dtype)).astype(float)
+        subset = Subset(_fewer_rows(x), negative_gradient, np.zeros(len(x)), start)
+        total, sums, weight = np.square(self.y).sum() + 1e-300, np.zeros(len(sets)), 0.0
+        owner, member = np.nonzero(sets)
+        for step in range(steps):
+            inside = np.zeros(len(x), bool)
+            inside[subset.members] = True
+            left = 1 - np.vdot(subset.coef, negative_gradient[subset.members]) / total
+            log_odds = self._log_odds(subset.merits() / total, inside, max(left, 0.0))
+            chance = scipy.special.expit(log_odds)
+            staying = np.where(inside, chance, scipy.special.expit(-log_odds))
+            flips = (chance + _EXPLORATION / len(x)) / staying * np.isfinite(log_odds)
+            flips[:fixed] = 0
+            cumulative = flips.cumsum()
+            if not cumulative[-1]:
+                break
+            if step >= _WARM_UP * steps:
+                sums += _any_inside(owner, inside[member], chance[member]) / cumulative[-1]
+                weight += 1 / cumulative[-1]
+            column = int(cumulative.searchsorted(rng.random() * cumulative[-1], "right"))
+            if inside[column]:
+                subset.remove(int(np.flatnonzero(subset.members == column)[0]))
+            else:
+                subset.add(column)
+        return sums / (weight + 1e-300)
+
+    def _log_odds(self, merits: Floats, inside: Mask, left: float) -> Floats:
+        """Of each column being in, given all the others. Minus infinity where it cannot enter."""
+        size, left = int(inside.sum()) - self.fixed, left + 1 / self.g
+        change = np.where(inside, merits, -np.minimum(merits, left - 1 / self.g))
+        evidence = self.observations / 2 * abs(np.log1p(change / left))
+        log_odds = np.minimum(
+            evidence - self.penalties + np.log(np.maximum(size + ~inside, 1)), 300
+        )
+        return np.where(inside | ((merits > 0) & (size < self.most)), log_odds, -np.inf)
+
+
+def _any_inside(owner: Indices, inside: Mask, chance: Floats) -> Floats:
+    """Per set, the mean over its columns of the chance that it is met, given all other columns."""
+    others = np.bincount(owner, inside)[owner] - inside
+    return np.bincount(owner, np.where(others > 0, 1, chance)) / np.bincount(owner)
+
+
+def _fewer_rows(x: Floats) -> Floats:
+    """The same products of columns, from no more rows than there are columns."""
+    if x.shape[1] <= 2 * len(x):
+        return x
+    gram = x.astype(float) @ x.T.astype(float)
+    root = np.linalg.cholesky(gram + 1e-9 * gram.diagonal().max() * np.eye(len(x)))
+    return root.astype(x.dtype)
