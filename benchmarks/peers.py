@@ -59,6 +59,33 @@ def refitting(file):
     print((time.perf_counter() - start) * 10_000)
 
 
+def scanpy_markers(file):
+    """Prints each type's five best."""
+    import scanpy as sc
+
+    cells = sc.read_h5ad(file)
+    sc.pp.normalize_total(cells, target_sum=1e4)
+    sc.pp.log1p(cells)
+    sc.tl.rank_genes_groups(cells, "y", method="wilcoxon")
+    print("\n".join(gene for rank in cells.uns["rank_genes_groups"]["names"][:5] for gene in rank))
+
+
+def l1_logistic(file):
+    """Saves its coefficients beside the file, and prints the columns that have one."""
+    import numpy as np
+    from sklearn.datasets import load_svmlight_file
+    from sklearn.linear_model import LogisticRegressionCV
+
+    x, y = load_svmlight_file(file, zero_based=False)
+    x.indices, x.indptr = x.indices.astype(np.int32), x.indptr.astype(np.int32)  # for liblinear
+    options = {"solver": "liblinear", "scoring": "roc_auc", "n_jobs": -1, "random_state": 0}
+    (coef,) = (
+        LogisticRegressionCV(l1_ratios=[1], use_legacy_attributes=False, **options).fit(x, y).coef_
+    )
+    np.save(f"{file}.npy", coef)
+    print("\n".join(map(str, np.flatnonzero(coef) + 1)))
+
+
 def sklearn_import(file):
     import sklearn.linear_model  # noqa: F401
 

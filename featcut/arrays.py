@@ -1,5 +1,6 @@
 """The kinds of array that featcut passes around. A missing value is NaN."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -14,3 +15,15 @@ def zero_missing(x: Floats) -> tuple[Floats, Floats]:
     """`x` with 0 for NaN, and 1 where that was done. Unlike `where`, it never branches."""
     absent = np.isnan(x)
     return (x.view(f"i{x.itemsize}") * ~absent).view(x.dtype), absent.astype(x.dtype)
+
+
+def row_sums(x: Floats) -> Floats:
+    """Per row: how many cells are not missing, their sum, and the sum of their squares."""
+    x, absent = zero_missing(x)
+    return np.array([len(x) - absent.sum(axis=0), x.sum(axis=0), np.square(x).sum(axis=0)])
+
+
+def runs(numbers: Indices, length: int) -> Iterator[Indices]:
+    """So many at a time, and at least one."""
+    length = max(1, length)
+    return (numbers[start : start + length] for start in range(0, len(numbers), length))

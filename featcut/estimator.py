@@ -90,7 +90,13 @@ class FeatcutSelector(_Parameters, SelectorMixin, BaseEstimator):
             if (names := _arrow_names(X)) is not None:
                 self.feature_names_in_ = np.array(names, object)
         else:
-            X = validate_data(self, X, ensure_all_finite=False, ensure_min_samples=MIN_ROWS)
+            X = validate_data(
+                self,
+                X,
+                accept_sparse=["csr", "csc"],
+                ensure_all_finite=False,
+                ensure_min_samples=MIN_ROWS,
+            )
             validate_data(self, X, y, skip_check_array=True, reset=False)
         if weights is not None and sample_weight is not None:
             raise UsageError("weights and sample_weight are the same thing. Pass one.")
@@ -157,6 +163,7 @@ class FeatcutSelector(_Parameters, SelectorMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.target_tags.required = True
+        tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 

@@ -10,7 +10,10 @@ from featcut.errors import UsageError
 
 # These name the modules of families/ and of readers/formats/. Formats are tried in this order.
 Task = Literal["regression", "binary", "multiclass", "count", "survival"]
-Format = Literal["parquet", "xlsx", "geo", "plink", "svmlight", "text"]
+Format = Literal[
+    "vcf", "tenx", "parquet", "arrow", "numpy", "h5ad", "biom", "pgen", "bed",
+    "xlsx", "geo", "plink", "maxquant", "svmlight", "text",
+]  # fmt: skip
 Decimal = Literal["point", "comma"]
 Preprocessing = Literal["auto", "none", "log", "rank", "logcpm", "clr", "snv", "derivative"]
 Strategy = Literal["guided", "random"]
@@ -50,6 +53,9 @@ class Settings:
         None, "file", "", "The file's format, where its name and first bytes do not tell.", Format
     )
     sheet: str | None = _setting(None, "file", "NAME", "The worksheet of an .xlsx file.")
+    layer: str | None = _setting(
+        None, "file", "NAME", "The matrix of an .h5ad file: X (the default), raw, or a layer."
+    )
     encoding: str = _setting("utf-8", "file", "NAME", "The encoding of text files.")
     decimal: Decimal | None = _setting(
         None, "file", "", "The decimal mark, where the numbers leave it open.", Decimal

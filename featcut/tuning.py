@@ -81,6 +81,10 @@ WILD_OUTCOME_GAP, WILD_OUTCOME_SHARE, WILD_OUTCOME_ROWS = 2.0, 0.01, 20
 
 # variance and screen
 
+# A variant is too rare with fewer copies of its minor allele: a half of the rows then expects under
+# the five that a chi-square test needs. A common variant stays, however few the rows.
+RARE_COPIES, RARE_FREQUENCY = 10, 0.05
+MOST_MISSING_CALLS = 0.2  # twice PLINK's default; an assay that fails so often also miscalls
 CLEAR_JUMP = 3.0  # a ratio of neighbouring deviations that is worth pointing out
 # The solvers get about this many cells, within these numbers of columns. It bounds their time.
 POOL_CELLS, POOL_COLUMNS = 2_400_000, (500, 1500)

@@ -11,7 +11,8 @@ import polars as pl
 
 from featcut.cli.streams import require_standard_output
 from featcut.errors import UsageError
-from featcut.readers.files.folders import is_part_name, table_files
+from featcut.readers.files.companions import input_files
+from featcut.readers.files.folders import is_part_name
 from featcut.results.files import as_text_cells, replacing
 from featcut.results.layout import MANIFEST, MODEL, PREVIOUS, PRIVATE
 from featcut.results.manifest import own_files
@@ -23,7 +24,7 @@ _DESCRIPTOR_FOLDERS = (Path("/dev/fd"), Path("/proc/self/fd"))
 def refuse_overwriting(output: Path, results: Path, inputs: list[Path]) -> None:
     target, folders = output.resolve(), [path for path in inputs if path.is_dir()]
     kept = [*inputs, *(results / name for name in (MODEL, MANIFEST, *own_files(results)))]
-    kept += [file for folder in folders for file in table_files(folder)]
+    kept += [file for path in inputs for file in input_files(path)]
     hidden = [(results / name).resolve() for name in (PRIVATE, PREVIOUS)]
     if output.is_file() and (
         any(file.exists() and file.samefile(output) for file in kept)

@@ -6,6 +6,7 @@ import polars as pl
 
 from featcut.arrays import Mask
 from featcut.data.matrix.protocol import Matrix
+from featcut.data.variants import Variant, no_variants
 
 
 @dataclass
@@ -20,11 +21,18 @@ class Table:
     # Columns of either file that may say how rows are related, exactly as written.
     descriptors: pl.DataFrame = field(default_factory=pl.DataFrame)
     dates: list[str] = field(default_factory=list)  # those of them that may give an order in time
+    variants: pl.DataFrame = field(default_factory=no_variants)  # the columns that are genotypes
     id_column: str | None = None
     format: str = "array"
     features_in_rows: bool = False
     notes: list[str] = field(default_factory=list)  # what a user should know about the reading
     origin: object = None  # only kept alive
+
+    def variants_among(self, names: list[str]) -> dict[str, Variant]:
+        named = (self.names.is_in(names).to_numpy() & self.usable)[
+            self.variants["column"].to_numpy()
+        ]
+        return {self.names[n]: Variant(*about) for n, *about in self.variants.filter(named).rows()}
 
     def without(self, names: list[str], reason: str) -> "Table":
         """The table with those of these columns set aside that it has."""

@@ -14,7 +14,7 @@ from featcut.data.matrix.kernels import (
     ScoreTest,
     SecondMoments,
 )
-from featcut.data.matrix.protocol import Products
+from featcut.data.matrix.products import Products
 from featcut.learners.catalog import Catalog
 from featcut.learners.design import Design, Fit
 from featcut.learners.training import TrainingSet

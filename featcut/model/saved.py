@@ -9,6 +9,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import astuple
 
 from featcut.arrays import Floats
+from featcut.data.variants import Variant
 from featcut.families import family
 from featcut.model.curves import Curve
 from featcut.model.forest import Forest
@@ -75,6 +76,8 @@ class Model(Struct, frozen=True, kw_only=True):
     row_map: RowNormalisation | None = None
     log_outcome: LogOutcome | None = None
     forest: Forest | None = None
+    layer: str | None = None  # of an .h5ad file; another one would hold other values
+    variants: dict[str, Variant] = {}  # those of the needed columns that are genotypes
 
     def __post_init__(self) -> None:
         outputs = family(self.task).outputs_for(self.classes)

@@ -1,5 +1,6 @@
 """From an opened source to a `Table`: roles, IDs, categories, and what is set aside."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -7,11 +8,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from featcut.arrays import Mask
+from featcut.data.dependence.subjects import SUBJECT_NAME
+from featcut.data.matrix.extended import ExtendedMatrix
+from featcut.data.matrix.protocol import Matrix
 from featcut.data.matrix.store import Placement, Store
 from featcut.data.table import Table
 from featcut.errors import NO_TARGET, DataError, UsageError
 from featcut.readers.columns.descriptors import add_descriptors, named_descriptors
-from featcut.readers.columns.exact import as_role, as_text
+from featcut.readers.columns.exact import as_text
+from featcut.readers.columns.identifiers import numeric_identifiers
 from featcut.readers.columns.missing_codes import without_codes
 from featcut.readers.columns.names import quoted, respelled, respellings, some, suggestion
 from featcut.readers.columns.settling import ColumnKinds
@@ -36,11 +42,13 @@ def read_table(
     if resources.threads > 1 and path.suffix == ".parquet" and path.is_file():
         placement = placement.expecting(path.stat().st_size)
     dataset = open_dataset(path, settings, resources, wanted, placement.folder)
+    if settings.layer not in (None, "X") and dataset.source.format != "h5ad":
+        raise DataError(f"--layer is for .h5ad files, and {path} is none. Leave it out.")
     if settings.features_in_rows and not dataset.source.features_in_rows:
         dataset.source = dataset.source.transposed()
     orient_for_labels(dataset)
-    if settings.target is None and dataset.source.outcome not in settings.always:
-        settings = replace(settings, target=dataset.source.outcome)
+    if settings.target is None and dataset.outcome not in settings.always:
+        settings = replace(settings, target=dataset.outcome)
     if needs_target and settings.target is None:
         raise UsageError(NO_TARGET)
     table = _assemble(dataset, settings, placement, resources)
@@ -52,7 +60,15 @@ def read_table(
 def table_from_frame(data: Any, settings: Settings, resources: Resources) -> Table:
     from featcut.readers.typed.frames import open_frame
 
-    source = open_frame(data, settings, resources)
+    source: Source
+    if hasattr(data, "tocsr"):
+        from featcut.readers.matrices.grid import sparse_grid
+        from featcut.readers.matrices.source import UnnamedSource
+
+        source = UnnamedSource("The data", sparse_grid("The data", data), resources)
+        source.format = "array"
+    else:
+        source = open_frame(data, settings, resources)
     if not source.rows or not len(source.names):
         raise DataError("The data has no rows or no columns.")
     no_roles: dict[str, Any] = dict.fromkeys(ROLES) | {"task": None}
@@ -81,16 +97,19 @@ def _assemble(
     in_roles = list(settings.roles.values())
     covariates = [name for name in dict.fromkeys(settings.always) if name in dataset.outside]
     candidates = dataset.id_candidates(settings.id, [*in_roles, *settings.always])
-    store = placement.create(source.rows, len(source.names))
-    describing = [*named_descriptors(dataset.known), *dataset.outside[:MOST_DESCRIPTORS]]
-    describing = [name for name in describing if name not in (*in_roles, *settings.always)]
-    watched = source.positions([*in_roles, *candidates, *describing])
+    describing = _describing(dataset, [*in_roles, *settings.always])
     words, typed = Words(source.rows, resources.memory, placement.folder), Leftovers()
-    for found in source.fill(store, list(watched.values())):
-        for cells in found.text:
-            words.add(cells)
-        typed.booleans += found.booleans
-        typed.unreadable |= found.unreadable
+    # Beside a sparse or packed matrix, the store holds only the covariates.
+    if (compact := source.compact(placement)) is None:
+        store = placement.create(source.rows, len(source.names))
+        watched = source.positions([*in_roles, *candidates, *describing])
+        for found in source.fill(store, list(watched.values())):
+            for cells in found.text:
+                words.add(cells)
+            typed.booleans += found.booleans
+            typed.unreadable |= found.unreadable
+    else:
+        store = Store(source.rows)
     ids, columns = dataset.fetch([*in_roles, *covariates, *describing], candidates, settings.id)
     refuse_summary_row(source, store, ids)
 
@@ -100,13 +119,14 @@ def _assemble(
         notes.append(f"Several samples share a name, and all were kept: {some(shared)}.")
     roles = pl.DataFrame(
         {
-            role: as_role(
-                without_codes(columns[name], settings.missing), role, dataset.decimal(name), notes
+            role: dataset.role(
+                without_codes(columns[name], settings.missing).alias(name), role, notes
             )
             for role, name in settings.roles.items()
         }
     )
-    id_column = ids.name if ids is not None and not source.features_in_rows else None
+    is_column = source.sample_ids is None and not source.joins_by_position
+    id_column = ids.name if ids is not None and is_column else None
     set_aside = source.set_aside | dict.fromkeys(
         [*source.index, *source.positions(filter(None, [id_column]))], "ID"
     )
@@ -123,6 +143,7 @@ def _assemble(
         roles,
         target=settings.target,
         set_aside=set_aside,
+        variants=source.variants,
         id_column=id_column,
         format=source.format,
         features_in_rows=source.features_in_rows,
@@ -130,18 +151,45 @@ def _assemble(
     )
     outside = [columns[name] for name in covariates]
     _append_covariates(dataset, store, outside, words)
-    _drop_padding(source, store, table, words)
+    if compact is None:
+        _drop_padding(source, store, table, words)
 
     def exact(positions: list[int]) -> list[pl.Series]:
-        width = len(source.names)
+        width = store.columns - len(outside)
         inside = source.columns([n for n in positions if n < width])
         return inside + [outside[n - width] for n in positions if n >= width]
 
-    forced = table.names.is_in(settings.always).to_numpy()
-    ColumnKinds(table, store, forced, settings.missing).settle(words, typed, exact)
+    forced = table.names.is_in(settings.always).to_numpy() | source.is_annotated
+    if compact is None:
+        ColumnKinds(table, store, forced, settings.missing).settle(words, typed, exact)
+    else:
+        added = Table(store, table.names.tail(len(outside)), np.ones(len(outside), bool), roles)
+        ColumnKinds(added, store, added.usable.copy(), settings.missing).settle(words, typed, exact)
+        _extend(table, compact, added, forced)
+        words = Words(source.rows, resources.memory, None)  # the covariates' describe nothing
     described = {name: without_codes(columns[name], settings.missing) for name in describing}
     add_descriptors(dataset, table, described, words, typed, ids)
     return table
+
+
+def _describing(dataset: Dataset, taken: list[str]) -> list[str]:
+    """The columns that are read exactly, since they may tell how rows are related."""
+    source, outside = dataset.source, dataset.outside
+    named = named_descriptors(outside if source.is_annotated else dataset.known)
+    others = outside.filter(~outside.is_in(list(source.measured)))[:MOST_DESCRIPTORS]
+    named = [n for n in named if n not in source.measured or re.search(SUBJECT_NAME, n)]
+    return [name for name in (*named, *others) if name not in taken]
+
+
+def _extend(table: Table, compact: Matrix, added: Table, forced: Mask) -> None:
+    """Gives the table its sparse or packed matrix, followed by the `added` covariates."""
+    width = len(compact.shift)
+    table.matrix = ExtendedMatrix(compact, added.matrix) if len(added.names) else compact
+    table.levels = {width + column: levels for column, levels in added.levels.items()}
+    table.notes += added.notes
+    counters = numeric_identifiers(table.matrix, table.names, table.usable & ~forced)
+    for column, reason in sorted(counters.items()):
+        table.usable[column], table.set_aside[table.names[column]] = False, reason
 
 
 def _check_names(dataset: Dataset, settings: Settings) -> None:
@@ -175,6 +223,9 @@ def _append_covariates(
     for position, column in enumerate(covariates, first):
         decimal = "point" if column.dtype.is_numeric() else dataset.decimal(column.name)
         values, rows, text = sort_cells(as_text(column), decimal, lambda _: "An --always column")
+        if dataset.is_categorical(column.name):
+            rows, text = column.is_not_null().arg_true().to_numpy(), column.drop_nulls()
+            values = np.full(len(column), np.nan)
         store.put(values[None], position)
         words.add(text_cells(np.full_like(rows, position), rows, text))
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from featcut.errors import DataError
-from featcut.readers.columns.exact import as_text
+from featcut.readers.columns.exact import as_role, as_text
 from featcut.readers.columns.identifiers import (
     FAMILY_ID,
     choose_ids,
@@ -31,9 +31,13 @@ class Dataset:
     notes: list[str] = field(default_factory=list)
 
     @property
+    def _annotations(self) -> pl.Series:
+        return pl.Series(list(self.source.extras), dtype=pl.String)
+
+    @property
     def outside(self) -> pl.Series:
         """The names of columns that describe the samples from outside the table."""
-        extras = pl.Series(list(self.source.extras), dtype=pl.String)
+        extras = self._annotations
         return pl.concat([extras, self.labels.names]) if self.labels else extras
 
     @property
@@ -59,17 +63,36 @@ class Dataset:
             ~wanted.is_in(known.filter(known.is_in(list(names))).implode())
         ).to_list()
 
+    def _holder(self, name: str) -> Source:
+        return self.labels.source if self.labels and name in self.labels.names else self.source
+
     def decimal(self, name: str) -> Decimal | None:
-        labelled = self.labels is not None and name in self.labels.names
-        return (self.labels.source if self.labels and labelled else self.source).decimal
+        return self._holder(name).decimal
+
+    def is_categorical(self, name: str) -> bool:
+        return name in self._holder(name).categorical
+
+    def role(self, column: pl.Series, role: str, notes: list[str]) -> pl.Series:
+        """Clusters that are numbered stay classes, however many there are."""
+        if role == "target" and self.is_categorical(column.name):
+            return column
+        return as_role(column, role, self.decimal(column.name), notes)
+
+    @property
+    def outcome(self) -> str | None:
+        """Where a format itself says which column it is."""
+        is_plain = self.labels is not None and self.source.joins_by_position
+        return self.labels.source.outcome if self.labels and is_plain else self.source.outcome
 
     def id_candidates(self, named: str | None, taken: Collection[str]) -> list[str]:
         source = self.source
+        if source.sample_ids is not None or source.joins_by_position:
+            return []
         named = respelled(named, source.names)
-        if named is not None and named in source.names and not source.features_in_rows:
+        if named is not None and named in source.names:
             return [named]
         keys = [key.name for key in self.labels.keys] if self.labels else []
-        shared = [] if source.features_in_rows else list(source.positions(keys))
+        shared = list(source.positions(keys))
         if self.labels and source.index:  # the real IDs often follow a count of the rows
             shared += [name for name in source.names[1:2] if name not in taken]
         return list(dict.fromkeys([*id_candidates(source, taken), *shared]))
@@ -83,15 +106,22 @@ class Dataset:
         named_id = respelled(named_id, source.names)
         possible = [columns[name] for name in candidates] + family_ids(columns)
         ids: pl.Series | None
-        if source.sample_ids is not None:
+        if source.is_annotated and named_id in source.extras and not source.other_ids:
+            ids = as_text(source.extras[named_id]).alias(named_id)
+            possible = [ids]
+        elif source.sample_ids is not None:
             ids, possible = source.sample_ids, [source.sample_ids, *source.other_ids]
         else:
             ids = as_text(possible[0]) if candidates == [named_id] else choose_ids(source, possible)
-        if self.labels is not None:
+        if self.labels is not None and source.joins_by_position:
+            ids, labelled, notes = self.labels.in_order(source, names)
+            columns |= labelled
+            self.notes += notes
+        elif self.labels is not None:
             named = [named_id, "id", *(key.name for key in self.labels.keys)]
             possible = [as_text(c) for c in possible if c.name in named or may_be_ids(source, c)]
             joined, labelled, notes = self.labels.join(source, possible, names)
-            ids = ids if source.features_in_rows or joined.name == FAMILY_ID else joined
+            ids = ids if source.sample_ids is not None or joined.name == FAMILY_ID else joined
             columns |= labelled
             self.notes += notes
         return ids, {name: columns[name] for name in names if name in columns}
@@ -118,7 +148,8 @@ def try_transposed(source: Source) -> Source | None:
 
 def orient_for_labels(dataset: Dataset) -> None:
     """Turn the table if the labels' IDs match its header better than its first column."""
-    if dataset.labels is None or dataset.source.features_in_rows:
+    source = dataset.source
+    if dataset.labels is None or source.sample_ids is not None or source.joins_by_position:
         return
     in_header = dataset.labels.match(dataset.source.spelled)
     if in_header is None or len(in_header.shared) < 2:

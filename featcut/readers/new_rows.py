@@ -6,12 +6,14 @@ from pathlib import Path
 
 import polars as pl
 
+from featcut.data.variants import Variant
 from featcut.errors import DataError
 from featcut.phrases import counted
-from featcut.readers.columns.exact import as_numbers, as_role, as_text, numbers_of_text
+from featcut.readers.columns.exact import as_numbers, as_text, numbers_of_text
 from featcut.readers.columns.names import among, quoted, respellings, some, suggestion
 from featcut.readers.columns.spelling import folded, present_text
 from featcut.readers.dataset import Dataset, open_dataset, orient_for_labels, try_transposed
+from featcut.readers.genotypes.alleles import find_variants
 from featcut.resources import Resources
 from featcut.settings import Settings
 
@@ -31,12 +33,17 @@ class NewRows:
         numeric: list[str],
         categories: dict[str, list[str]],
         optional: list[str],
+        variants: dict[str, Variant] | None = None,
     ) -> None:
         needed = [*numeric, *categories]
         wanted = list(dict.fromkeys([*needed, *optional]))
         self._dataset = dataset = open_dataset(path, settings, resources, wanted)
-        _orient(dataset, needed, settings)
-        self._spelled = {name: name for name in wanted} | dataset.respellings(wanted)
+        if dataset.source.variants.is_empty():
+            _orient(dataset, needed, settings)
+        found = find_variants(dataset.source, variants or {})
+        self._flipped = [name for name in numeric if name in found and found[name].flipped]
+        self._spelled = {name: found[name].name if name in found else name for name in wanted}
+        self._spelled |= dataset.respellings([name for name in wanted if name not in found])
         if lacking := dataset.lacking([self._spelled[name] for name in needed]):
             raise DataError(
                 f"{dataset.source.title} lacks {some(lacking)}, which the model needs. "
@@ -56,8 +63,13 @@ class NewRows:
         is_unnamed = ids is not None and ids.name.startswith("__index_level_")
         self.ids = ids.alias("id") if ids is not None and is_unnamed else ids
         self._notes = [*dataset.source.notes, *dataset.notes]
+        if unchecked := [name for name, each in found.items() if each.unchecked]:
+            self._notes.append(
+                f"{dataset.source.title} counts another allele of {some(unchecked)}. Neither file "
+                "names both, so they were taken to be the two alleles on one strand."
+            )
         self._optional = {
-            name: as_role(self._held[spelled], "target", dataset.decimal(spelled), self._notes)
+            name: dataset.role(self._held[spelled], "target", self._notes)
             for name, spelled in self._spelled.items()
             if name in optional and name not in needed and spelled in self._held
         }
@@ -94,6 +106,7 @@ class NewRows:
             if len(stray):
                 self._stray_cells[name] += len(stray)
                 self._stray_examples.setdefault(name, stray[0])
+        typed |= {name: (2 - typed[name]).alias(name) for name in self._flipped}
         for name, levels in self._categories.items():
             typed[name] = _as_levels(found[self._spelled[name]], levels)
         return typed
@@ -114,6 +127,9 @@ class NewRows:
 def _orient(dataset: Dataset, needed: list[str], settings: Settings) -> None:
     """The features lie on the side that has more of the needed names."""
     source = dataset.source
+    if source.joins_by_position:  # its names are positions, and so would fit either side
+        dataset.source = source.transposed() if settings.features_in_rows else source
+        return
     lacking = set(dataset.lacking(needed)) - respellings(needed, dataset.known).keys()
     if not lacking and (source.positions(needed) or among(source.names, needed).any()):
         return

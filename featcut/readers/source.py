@@ -8,7 +8,9 @@ import numpy as np
 import polars as pl
 
 from featcut.arrays import Indices
-from featcut.data.matrix.store import Store
+from featcut.data.matrix.protocol import Matrix
+from featcut.data.matrix.store import Placement, Store
+from featcut.data.variants import no_variants
 from featcut.errors import DataError
 from featcut.readers.columns.names import distinct_names
 from featcut.settings import Decimal
@@ -34,6 +36,7 @@ class Source(ABC):
 
     format = "text"
     features_in_rows = False
+    joins_by_position = False  # the format has no place for sample IDs
 
     def __init__(self, title: str, spelled: pl.Series, decimal: Decimal | None = None) -> None:
         self.title = title  # how messages name the file
@@ -41,16 +44,30 @@ class Source(ABC):
         self.spelled = spelled  # the column names, repeats and blanks included
         self.names, self.notes = distinct_names(spelled)
         self.index = self.names.head(1).to_list() if spelled[:1].to_list() == [""] else []
-        self.sample_ids: pl.Series | None = None  # the header, where features are in rows
+        self.sample_ids: pl.Series | None = None  # where they are no column of the table
         self.set_aside: dict[str, str] = {}
         self.extras: dict[str, pl.Series] = {}  # facts about samples that are never candidates
         self.other_ids: list[pl.Series] = []  # under which the labels may know the samples
         self.unclear: dict[str, str] = {}  # names that cannot be asked for, each with its message
         self.outcome: str | None = None  # where the format itself says which column it is
+        self.variants = no_variants()
+        self.is_annotated = False  # then each column is a measurement, whatever its name or values
+        self.categorical: set[str] = set()  # extras that are levels, even if spelled as numbers
+        self.measured: set[str] = set()  # extras that name a subject only if their name says so
+
+    def annotate(self, ids: pl.Series, annotations: dict[str, pl.Series]) -> None:
+        """For a format that keeps all it knows of the samples apart from the measurements."""
+        self.sample_ids, self.extras = ids.cast(pl.String).alias("id"), annotations
+        self.set_aside = dict.fromkeys(annotations, "annotation") | self.set_aside
+        self.is_annotated = True
 
     @property
     @abstractmethod
     def rows(self) -> int: ...
+
+    def compact(self, placement: Placement) -> Matrix | None:
+        """The table as a sparse or packed matrix, or None if it is to `fill` a dense one."""
+        return None
 
     @abstractmethod
     def fill(self, store: Store, watched: list[int]) -> Iterator[Leftovers]:

@@ -27,10 +27,18 @@ class Application:
         self._folder, self._is_previous = folder, place != folder
         self._data, self._source, self._transform = data, file_key(data), transform
         self._outcome = model.outcome_columns if transform else []
-        settings = replace(settings, id=settings.id or model.id_column)
+        settings = replace(
+            settings, id=settings.id or model.id_column, layer=settings.layer or model.layer
+        )
         resources = Resources.allowed(settings)
         self._rows = NewRows(
-            data, settings, resources, model.numeric_columns, model.categories, self._outcome
+            data,
+            settings,
+            resources,
+            model.numeric_columns,
+            model.categories,
+            self._outcome,
+            model.variants,
         )
         self._unseen_cells: Counter[str] = Counter()
         self._unseen_examples: dict[str, str] = {}

@@ -28,7 +28,7 @@ def export_model(study: Study, fit: Fit, columns: Indices) -> Model:
     used = (variable for variable in design.variables.tolist() if column_of(variable) in importance)
     variables = sorted(used, key=lambda variable: importance[column_of(variable)])
     inputs = [_input(study, design, variable) for variable in variables]
-    return Model(
+    model = Model(
         task=study.outcome.task,
         features=catalog.names(columns),
         intercept=design.training.scale.unstandardised(fit.coef[fit.terms.index(())]).tolist(),
@@ -40,10 +40,12 @@ def export_model(study: Study, fit: Fit, columns: Indices) -> Model:
         },
         outcome_columns=[roles[role] for role in ("target", "event") if role in roles],
         id_column=study.table.id_column,
+        layer=study.settings.layer,
         row_map=_row_map(study) if any(each.row_mapped for each in inputs) else None,
         log_outcome=fit.retransformation(design),
         forest=None if fit.trees is None else _forest(fit.trees.forest, design, variables),
     )
+    return structs.replace(model, variants=study.table.variants_among(model.numeric_columns))
 
 
 def _forest(forest: Forest, design: Design, variables: list[int]) -> Forest:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from featcut.data.matrix.scanner import Scanner
+from featcut.data.matrix.store import Cluster
 from featcut.data.table import Table
 from featcut.readers import read_table, spelled_as
 from featcut.resources import Progress, Resources
@@ -163,13 +164,13 @@ class _Runner:
             return Study(table, spelled_as(table, settings), Scanner(table.matrix, resources))
         from featcut.data.matrix.cluster import ClusterScanner, connect
 
-        client = self._exits.enter_context(connect(settings.scheduler))
-        table = self._table(resources, in_file=True)
+        cluster = self._exits.enter_context(connect(settings.scheduler))
+        table = self._table(resources, in_file=True, cluster=cluster)
         return Study(
-            table, spelled_as(table, settings), ClusterScanner(table.matrix, resources, client)
+            table, spelled_as(table, settings), ClusterScanner(table.matrix, resources, cluster)
         )
 
-    def _table(self, resources: Resources, in_file: bool) -> Table:
+    def _table(self, resources: Resources, in_file: bool, cluster: Cluster | None = None) -> Table:
         settings, data = self._settings, self._job.data
         reading = (
             settings.of("file"),
@@ -184,7 +185,7 @@ class _Runner:
         if not self._keeps_table:
             # A core is idle while the file is opened, and the later stages will need these.
             threading.Thread(target=lambda: list(map(import_module, _LATER)), daemon=True).start()
-        placement = copy.placement(0 if in_file else resources.memory)
+        placement = copy.placement(0 if in_file else resources.memory, cluster)
         table = read_table(data, settings, placement, resources, self._needs_target)
         require_unchanged(data, self._source)
         require_unchanged(settings.labels, self._labels)

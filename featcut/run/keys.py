@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from featcut.errors import changed_while_read
-from featcut.readers.files.folders import table_files
+from featcut.readers.files.companions import input_files
 from featcut.version import __version__
 
 
@@ -22,8 +22,9 @@ def file_key(path: str | Path | None) -> str:
     if path is None:
         return ""
     path, marks = Path(path), []
-    for file in table_files(path) if path.is_dir() else [path]:
-        status, name = file.stat(), str(file.relative_to(path))  # a part's folder gives it values
+    for file in input_files(path):
+        # A part's folder gives it values.
+        status, name = file.stat(), str(file.relative_to(path)) if path.is_dir() else file.suffix
         marks.append([name, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns])
         if not stat.S_ISREG(status.st_mode):
             return uuid.uuid4().hex  # a pipe never gives the same data for certain

@@ -8,7 +8,7 @@ import polars as pl
 import psutil
 
 from featcut.data.matrix.dense import DenseMatrix
-from featcut.data.matrix.store import Placement
+from featcut.data.matrix.store import Cluster, Placement
 from featcut.data.table import Table
 from featcut.results.folder import Folder
 from featcut.run.checksums import is_intact, seal
@@ -38,20 +38,20 @@ class TableCopy:
         if not is_intact(self._place, by_size=[_CELLS]):
             return None
         about = msgspec.msgpack.decode((self._place / "about").read_bytes())
-        columns, roles, about["descriptors"] = (
+        columns, roles, about["descriptors"], about["variants"] = (
             pl.read_ipc((self._place / name).read_bytes())
-            for name in ("columns", "roles", "descriptors")
+            for name in ("columns", "roles", "descriptors", "variants")
         )
         per_column = (columns[name].to_numpy() for name in _PER_COLUMN)
         matrix = DenseMatrix.mapped(self._place / _CELLS, about.pop("rows"), *per_column)
         return Table(matrix, columns["name"], columns["usable"].to_numpy(), roles, **about)
 
-    def placement(self, memory: int) -> Placement:
+    def placement(self, memory: int, cluster: Cluster | None = None) -> Placement:
         """Preallocation for a new copy, in place of any old one."""
         if self._home.exists():
             shutil.rmtree(self._home.rename(self._folder.scratch / "old-table"))
         self._draft.mkdir()
-        return Placement(memory, self._draft / _CELLS)
+        return Placement(memory, self._draft / _CELLS, cluster=cluster)
 
     @property
     def _draft(self) -> Path:
@@ -59,10 +59,15 @@ class TableCopy:
 
     def keep(self, table: Table) -> None:
         matrix = table.matrix
-        assert isinstance(matrix, DenseMatrix)
+        if not isinstance(matrix, DenseMatrix):
+            return
         columns = {"name": table.names, "usable": table.usable}
         columns |= {name: getattr(matrix, name) for name in _PER_COLUMN}
-        frames = {"columns": pl.DataFrame(columns), "roles": table.roles}
+        frames = {
+            "columns": pl.DataFrame(columns),
+            "roles": table.roles,
+            "variants": table.variants,
+        }
         for name, frame in (frames | {"descriptors": table.descriptors}).items():
             # Through memory, since polars reads patterns into a path and hides a full disk.
             (self._draft / name).write_bytes(frame.write_ipc(None).getbuffer())

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from featcut import tuning
-from featcut.arrays import Floats, Indices
+from featcut.arrays import Floats, Indices, Mask
 from featcut.data.matrix.protocol import Moments
 from featcut.errors import DataError
 from featcut.model.preprocessing.wording import per_column
@@ -16,8 +16,10 @@ from featcut.stages.study import Study
 from featcut.stages.tables import quantiles_table, scores_table
 from featcut.stages.values import Candidates, StageResult
 
-_EMPTY, _CONSTANT, _BELOW_FLOOR, _OUTSIDE_CUT = range(4)
-_REASONS = pl.Series(["empty", "constant", "below --min-sd", "outside --keep"])
+_EMPTY, _CONSTANT, _OFTEN_MISSING, _RARE, _BELOW_FLOOR, _OUTSIDE_CUT = range(6)
+_REASONS = pl.Series(
+    ["empty", "constant", "too often missing", "too rare", "below --min-sd", "outside --keep"]
+)
 
 
 def variance(study: Study, incoming: Candidates) -> StageResult[Candidates]:
@@ -33,13 +35,15 @@ def variance(study: Study, incoming: Candidates) -> StageResult[Candidates]:
     twins = _twins(study, columns[sd > 0], fingerprint[sd > 0], rows)
     order = np.lexsort((catalog.rank[columns], -sd))
     ranked, sd, missing = columns[order], sd[order], missing[order]
-    faults = [missing == len(rows), sd == 0, sd < settings.min_sd]
-    why = np.select(faults, [_EMPTY, _CONSTANT, _BELOW_FLOOR], _OUTSIDE_CUT)
+    faults = [missing == len(rows), sd == 0, *_unjudged(study, ranked), sd < settings.min_sd]
+    why = np.select(faults, list(range(_OUTSIDE_CUT)), _OUTSIDE_CUT)
     repeated = np.isin(ranked, list(twins))
     kept = ranked[(why == _OUTSIDE_CUT) & ~repeated]
     kept = kept[: keep_count(settings.variance_keep or "100%", len(columns))]
     if not len(kept):
         cause = "reaches --min-sd. Lower it" if sd.any() else "varies. Check `featcut inspect`"
+        if sd.any() and _BELOW_FLOOR not in why:
+            cause = "is a variant that is common enough, and called often enough, to be judged"
         raise DataError(f"None of the {len(columns):,} candidate columns {cause}.")
 
     reason = _REASONS.gather(why)
@@ -58,6 +62,18 @@ def variance(study: Study, incoming: Candidates) -> StageResult[Candidates]:
     tables = {"scores.parquet": scores, "quantiles.csv": quantiles_table(scores["sd"])}
     value = Candidates(np.sort(kept), incoming.foreign)
     return StageResult(value, np.r_[catalog.always, kept], facts, tables)
+
+
+def _unjudged(study: Study, columns: Indices) -> tuple[Mask, Mask]:
+    """Which of the columns are variants that are too often missing, and which too rare."""
+    matrix, moments, rows = study.table.matrix, study.moments, len(study.learning_rows)
+    is_variant = np.isin(columns, study.table.variants["column"].to_numpy())
+    missing = moments.missing[columns]
+    frequency = (matrix.shift[columns] + matrix.scale[columns] * moments.mean[columns]) / 2
+    alleles = 2 * (rows - missing)
+    copies = (np.minimum(frequency, 1 - frequency) * alleles).round()
+    rare = copies < np.minimum(tuning.RARE_COPIES, tuning.RARE_FREQUENCY * alleles)
+    return is_variant & (missing > tuning.MOST_MISSING_CALLS * rows), is_variant & rare
 
 
 def _largest_level_deviation(level_numbers: Floats) -> float:

@@ -7,6 +7,7 @@ import socket
 import pytest
 from support import job, shell
 
+from featcut.data.matrix import cluster as dask_cluster
 from featcut.data.matrix import scanner
 
 distributed = pytest.importorskip("distributed")
@@ -20,19 +21,17 @@ def cluster():
 
 
 def test_same_result_also_when_a_worker_is_killed(wide, tmp_path, cluster, monkeypatch):
-    from featcut.data.matrix.cluster import ClusterScanner
-
     monkeypatch.setattr(scanner, "_CHUNK_CELLS", 400 * 32)  # many tasks
     job(wide, tmp_path / "one")
-    victims, result = [next(iter(cluster.workers.values())).pid], ClusterScanner._result
+    victims, result = [next(iter(cluster.workers.values())).pid], dask_cluster._result
 
-    def kill_after_the_first_chunk(matrix, future):
-        found = result(matrix, future)
+    def kill_after_the_first_chunk(client, future):
+        found = result(client, future)
         while victims:
             os.kill(victims.pop(), signal.SIGKILL)
         return found
 
-    monkeypatch.setattr(ClusterScanner, "_result", kill_after_the_first_chunk)
+    monkeypatch.setattr(dask_cluster, "_result", kill_after_the_first_chunk)
     job(wide, tmp_path / "many", scheduler=cluster.scheduler_address)
     assert not victims
     for name in ("model.json", "screen.txt", "screen.scores.parquet", "features.csv"):

@@ -86,7 +86,8 @@ class _Inference:
                 columns.append(pl.Series(name, values).fill_nan(None))
         columns = [each for each in columns if table.set_aside.get(each.name) != "date"]
         ids = {name for name, reason in table.set_aside.items() if reason == "ID"}
-        found = list(subject_columns(columns, ids, self._sketch, self._outcome.y))
+        annotations = {name for name, reason in table.set_aside.items() if reason == "annotation"}
+        found = list(subject_columns(columns, ids, annotations, self._sketch, self._outcome.y))
         for column in sorted(found, key=pl.Series.n_unique, reverse=True):
             links = links_of(level_numbers(column), np.arange(len(column)))
             self._join(links, f"the values of '{column.name}'")

@@ -17,7 +17,13 @@ _UNITS = (
 )
 _ID = "id|identifier|no|nr|num|number|name|code|key"
 # For polars too, by which the readers pick the columns that are kept exactly.
-SUBJECT_NAME = rf"(?i)(^|[ _.#-])(({_UNITS})[ _.#-]?({_ID})?|u?subjid|ptid|pid|fid|eid|mrn)$"
+SUBJECT_NAME = (
+    rf"(?i)(^|[ _.#-])(({_UNITS})[ _.#-]?({_ID})?|u?subjid|ptid|pid|fid|eid|mrn|orig\.ident)$"
+)
+# Among a file's annotations these can mean nothing else, whatever their values.
+_PLAINLY_SUBJECT = (
+    r"(?i)donor|patient|subject|individual|participant|mouse|animal|sample|orig\.ident"
+)
 
 
 def level_numbers(column: pl.Series) -> Indices:
@@ -27,11 +33,11 @@ def level_numbers(column: pl.Series) -> Indices:
 
 
 def subject_columns(
-    columns: list[pl.Series], ids: set[str], sketch: Sketch, outcome: Floats
+    columns: list[pl.Series], ids: set[str], annotations: set[str], sketch: Sketch, outcome: Floats
 ) -> Iterator[pl.Series]:
     """Those named for a subject; else the first that is an ID, or whose rows act as one unit."""
     repeating = [each for each in columns if _could_name_units(each)]
-    named = [each for each in repeating if _is_named_subject(each)]
+    named = [each for each in repeating if _is_named_subject(each, each.name in annotations)]
     yield from named
     others = (c for c in repeating if c.name in ids or _acts_as_unit(c, sketch, outcome))
     if not named and (finest := max(others, key=pl.Series.n_unique, default=None)) is not None:
@@ -46,12 +52,18 @@ def _could_name_units(column: pl.Series) -> bool:
     return plain and 1 < present.n_unique() < len(present)
 
 
-def _is_named_subject(column: pl.Series) -> bool:
+def _is_named_subject(column: pl.Series, is_annotation: bool) -> bool:
     """`family` with three words is a category; `donor` with D1, D2 and D3 is not."""
     if not (match := re.search(SUBJECT_NAME, column.name)):
         return False
     levels = column.drop_nulls().unique()
     if len(levels) >= tuning.MANY_LEVELS or match[4]:
+        return True
+    if (
+        is_annotation
+        and len(levels) >= tuning.MIN_GROUPS
+        and re.fullmatch(_PLAINLY_SUBJECT, column.name)
+    ):
         return True
     if column.dtype == pl.String:
         return levels.str.contains(r"\d|^.$").all() and not match[1]
@@ -62,7 +74,7 @@ def _acts_as_unit(column: pl.Series, sketch: Sketch, outcome: Floats) -> bool:
     """Many levels, each with one outcome throughout, or with a few rows that are alike."""
     level = level_numbers(column)
     sizes = np.bincount(level)
-    if len(sizes) < tuning.MANY_LEVELS or len(sizes) > 0.9 * len(level):
+    if column.drop_nulls().n_unique() < tuning.MANY_LEVELS or len(sizes) > 0.9 * len(level):
         return False
     first = np.unique(level, return_index=True)[1][level]
     later = np.flatnonzero(first != np.arange(len(level)))

@@ -1,8 +1,9 @@
-"""The same scan on a Dask cluster, whose workers read the store from the shared file system."""
+"""The same work on a Dask cluster, whose workers reach the files on a shared file system."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from threadpoolctl import threadpool_limits
@@ -10,15 +11,16 @@ from threadpoolctl import threadpool_limits
 from featcut.arrays import Floats, Indices
 from featcut.data.matrix.protocol import Matrix
 from featcut.data.matrix.scanner import Kernel, Scanner
-from featcut.errors import DataError, UsageError
-from featcut.resources import Resources
+from featcut.data.matrix.store import Cluster
+from featcut.errors import DataError, FeatcutError, UsageError
+from featcut.resources import Item, Resources, Result
 
 _CONNECT_SECONDS = 5
 _WORKER_SECONDS = 30  # time for a lost worker to be replaced
 
 
 @contextmanager
-def connect(address: str) -> Iterator[Any]:
+def connect(address: str) -> Iterator[Cluster]:
     try:
         from distributed import Client
     except ImportError as error:
@@ -34,37 +36,46 @@ def connect(address: str) -> Iterator[Any]:
             "Start one with `dask scheduler`, or leave out --scheduler."
         ) from error
     with client:
-        yield client
+        yield partial(on_workers, client)
 
 
-def _scan_chunk(kernel: Kernel, matrix: Matrix, chunk: Indices) -> Floats:
+def on_workers(client: Any, work: Callable[[Item], Result], items: list[Item]) -> Iterator[Result]:
+    """Like `map`. `work` is sent to each worker once."""
+    from dask import delayed
+
+    # A node of the graph, unlike scattered data, survives a worker's death.
+    shared = delayed(work, traverse=False)
+    tasks = [delayed(_task)(shared, item) for item in items]
+    try:
+        for future in client.compute(tasks):
+            yield _result(client, future)
+    except FeatcutError:
+        raise
+    except Exception as error:
+        raise DataError(
+            f"The work on the Dask cluster failed ({type(error).__name__}: {error}). It needs "
+            "running workers that have featcut installed and can reach the data and the results "
+            "folder."
+        ) from error
+
+
+def _task(work: Callable[[Item], Result], item: Item) -> Result:
     threadpool_limits(1, "blas")  # a worker's threads are its parallelism
-    return kernel(matrix, chunk)
+    return work(item)
+
+
+def _result(client: Any, future: Any) -> Any:
+    while True:
+        try:
+            return future.result(timeout=1)
+        except TimeoutError:
+            client.wait_for_workers(1, timeout=_WORKER_SECONDS)
 
 
 class ClusterScanner(Scanner):
-    def __init__(self, matrix: Matrix, resources: Resources, client: Any) -> None:
+    def __init__(self, matrix: Matrix, resources: Resources, cluster: Cluster) -> None:
         super().__init__(matrix, resources)
-        self._client = client
+        self._cluster = cluster
 
     def _run(self, kernel: Kernel, chunks: list[Indices]) -> Iterator[Floats]:
-        from dask import delayed
-
-        # A node of the graph is sent once and, unlike scattered data, survives a worker's death.
-        shared = [delayed(part, traverse=False) for part in (kernel, self.matrix)]
-        tasks = [delayed(_scan_chunk)(*shared, chunk) for chunk in chunks]
-        try:
-            for future in self._client.compute(tasks):
-                yield self._result(future)
-        except Exception as error:
-            raise DataError(
-                f"The scan on the Dask cluster failed ({type(error).__name__}: {error}). It needs "
-                "running workers that have featcut installed and can read the results folder."
-            ) from error
-
-    def _result(self, future: Any) -> Floats:
-        while True:
-            try:
-                return future.result(timeout=1)
-            except TimeoutError:
-                self._client.wait_for_workers(1, timeout=_WORKER_SECONDS)
+        return self._cluster(partial(kernel, self.matrix), chunks)

@@ -1,21 +1,61 @@
 """The dense kind of matrix: float32, a column after a column, in memory or in a mapped file."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from featcut.arrays import Floats, Indices, zero_missing
-from featcut.data.matrix.protocol import Moments, Products
+from featcut.arrays import Floats, Indices, row_sums, runs, zero_missing
+from featcut.data.matrix.products import Products, Vectors
+from featcut.data.matrix.protocol import Block, Moments, View
+from featcut.data.matrix.tally import Tally
 
-_COPY_CELLS = 1 << 17  # a copy of this size stays in the cache
+COPY_CELLS = 1 << 17  # a copy of this size stays in the inner cache, through several passes
+
+
+class Dense(ABC):
+    """How a matrix works on all its cells. A compact kind does so where it has no shorter way."""
+
+    rows: int
+    shift: Floats
+    scale: Floats
+    missing: Indices
+
+    @abstractmethod
+    def take(self, columns: Indices, rows: Indices | None) -> Floats: ...
+
+    @property
+    def column_work(self) -> int:
+        return self.rows
+
+    def values(self, columns: Indices, rows: Indices | None = None) -> Floats:
+        return self.take(columns, rows) * self.scale[columns, None] + self.shift[columns, None]
+
+    def blocks(self, columns: Indices, size: int, view: View | None = None) -> Iterator[Block]:
+        size = size if view is None else min(size, COPY_CELLS)
+        for own in runs(columns, max(16, size // self.rows // 16 * 16)):
+            if view is None:
+                yield DenseBlock(self._to_read(own), bool(self.missing[own].any()))
+            else:
+                cells = view.read(self, own, None)
+                yield DenseBlock(cells, bool(np.isnan(cells.max())))
+
+    def _to_read(self, columns: Indices) -> Floats:
+        return self.take(columns, None)
+
+    def tallies(
+        self, columns: Indices, rows: Indices, view: View
+    ) -> Iterator[tuple[Indices, Tally]]:
+        for own in runs(columns, COPY_CELLS // len(rows)):
+            yield own, Tally(view.read(self, own, rows))
 
 
 @dataclass(eq=False)
-class DenseMatrix:
+class DenseMatrix(Dense):
     rows: int
     cells: Floats
     shift: Floats
@@ -31,7 +71,8 @@ class DenseMatrix:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A cluster's worker gets the path, and maps the cells itself."""
-        assert self.file is not None
+        if self.file is None:
+            return DenseMatrix, (self.rows, self.cells, self.shift, self.scale, self.missing)
         described = self.file.resolve(), self.rows, self.shift, self.scale, self.missing
         return DenseMatrix.mapped, described
 
@@ -41,21 +82,14 @@ class DenseMatrix:
         if 16 * len(rows) < self.rows:  # so few rows are not worth reading whole columns for
             return self.cells[np.ix_(columns, rows)]
         taken = np.empty((len(columns), len(rows)), np.float32)
-        step = max(1, _COPY_CELLS // self.rows)
+        step = max(1, COPY_CELLS // self.rows)
         for at in range(0, len(columns), step):
             self.cells[columns[at : at + step]].take(rows, 1, taken[at : at + step], mode="clip")
         return taken
 
-    def values(self, columns: Indices, rows: Indices | None = None) -> Floats:
-        return self.take(columns, rows) * self.scale[columns, None] + self.shift[columns, None]
-
-    def blocks(self, columns: Indices, size: int) -> Iterator["DenseBlock"]:
-        width = max(16, size // self.rows // 16 * 16)
-        for start in range(0, len(columns), width):
-            own = columns[start : start + width]
-            adjacent = own[-1] - own[0] == len(own) - 1
-            cells = self.cells[own[0] : own[-1] + 1] if adjacent else self.cells[own]
-            yield DenseBlock(cells, bool(self.missing[own].any()))
+    def _to_read(self, columns: Indices) -> Floats:
+        adjacent = columns[-1] - columns[0] == len(columns) - 1
+        return self.cells[columns[0] : columns[-1] + 1] if adjacent else self.cells[columns]
 
 
 @dataclass(frozen=True)
@@ -86,24 +120,20 @@ class DenseBlock:
             variance[column], third[column], fourth[column] = np.array(central) / len(values)
         spread = variance + 1e-100
         shape = third / spread**1.5, fourth / spread**2 - 3
-        fingerprint = np.vecdot(filled, _probe(len(ones)))
+        fingerprint = np.vecdot(filled, probe(len(ones)))
         return Moments(variance * present, missing, mean, *shape, fingerprint)
 
     def products(self, request: Products) -> tuple[Floats, Floats]:
-        vectors, weights, members = request.vectors, request.weights, request.members
-        if not self.has_missing:
-            return _times(self.cells, vectors), _times(np.square(self.cells), weights)
-        filled, absent = zero_missing(self.cells)
-        count, sets = len(vectors), len(members)
-        sums = _times(filled, np.vstack([vectors, members]))
-        gaps = _times(absent, np.vstack([vectors, weights, members]))
-        present = np.maximum(members.sum(axis=1) - gaps[:, -sets:], 1)
-        means = (sums[:, count:] / present)[:, request.owners]
-        squares = _times(np.square(filled, out=filled), weights)
-        return (
-            sums[:, :count] + means[:, :count] * gaps[:, :count],
-            squares + means[:, count:] ** 2 * gaps[:, count:-sets],
+        filled, absent = zero_missing(self.cells) if self.has_missing else (self.cells, None)
+        spare = filled if self.has_missing else None
+        return request.of(
+            partial(_times, filled),
+            lambda weights: _times(np.square(filled, out=spare), weights),
+            None if absent is None else partial(_times, absent),
         )
+
+    def row_sums(self) -> Floats:
+        return row_sums(self.cells)
 
     def level_sums(self, vectors: Floats) -> tuple[Floats, Indices]:
         from scipy.sparse import coo_array  # `predict` need not load SciPy
@@ -118,12 +148,13 @@ class DenseBlock:
         return indicators @ vectors.T, starts
 
 
-def _times(cells: Floats, vectors: Floats) -> Floats:
-    return (vectors @ cells.T).T  # BLAS is faster this way round
+def _times(cells: Floats, vectors: Vectors) -> Floats:
+    return (vectors.all @ cells.T).T  # BLAS is faster this way round
 
 
 @cache
-def _probe(rows: int) -> Floats:
+def probe(rows: int) -> Floats:
+    """Its product with a column is that column's fingerprint."""
     return np.random.default_rng(0).standard_normal(rows, np.float32)
 
 

@@ -6,7 +6,8 @@ import numpy as np
 import scipy
 
 from featcut.arrays import Floats, Indices, Mask
-from featcut.data.matrix.protocol import Matrix, Products
+from featcut.data.matrix.products import Products
+from featcut.data.matrix.protocol import Matrix
 
 # Below this share of a column's sum of squares, what is left is float32 rounding.
 _ROUNDING = 4e-6

@@ -20,13 +20,16 @@ class Scanner:
 
     def scan(self, kernel: Kernel, columns: Indices, work: str) -> Floats:
         """The kernel's row for each of the ascending `columns`."""
-        width = int(np.clip(_CHUNK_CELLS // self.matrix.rows // 16 * 16, 16, 4096))
-        chunks = np.split(columns, range(width, len(columns), width))
-        results = []
+        chunks, results = self.chunks(columns), []
         for result in self._run(kernel, chunks):
             results.append(result)
             self.resources.progress(work, len(results) / len(chunks))
         return np.concatenate(results)
+
+    def chunks(self, columns: Indices) -> list[Indices]:
+        """The columns of each task."""
+        width = int(np.clip(_CHUNK_CELLS // self.matrix.column_work // 16 * 16, 16, 4096))
+        return np.split(columns, range(width, len(columns), width))
 
     def _run(self, kernel: Kernel, chunks: list[Indices]) -> Iterator[Floats]:
         return self.resources.map(lambda chunk: kernel(self.matrix, chunk), chunks)

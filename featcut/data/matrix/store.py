@@ -6,7 +6,7 @@ so a column with a huge offset or an extreme unit loses nothing that matters. Mi
 
 import os
 import shutil
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -32,6 +32,7 @@ _TILE_COLUMNS, _TILE_CELLS = 2_000, 1 << 23
 _BASE_BYTES, _COLUMN_BYTES, _ROW_BYTES = 600_000_000, 4_000, 1_500
 
 Spread = Callable[[Callable[[int], None], Iterable[int]], Iterable[None]]
+Cluster = Callable[[Callable[[Any], Any], list[Any]], Iterator[Any]]  # a `map` on its workers
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class Placement:
     memory: int = 0
     file: Path | None = None
     preallocation: Preallocation | None = None
+    cluster: Cluster | None = None  # its workers can read the input, and write the `file`
 
     @property
     def folder(self) -> Path | None:
@@ -52,10 +54,16 @@ class Placement:
         plenty = _BASE_BYTES + 2 * size <= self.memory
         return replace(self, preallocation=Preallocation(size // CELL_BYTES)) if plenty else self
 
+    def _fits(self, size: int, rows: int, columns: int) -> bool:
+        return _BASE_BYTES + columns * _COLUMN_BYTES + rows * _ROW_BYTES + size <= self.memory
+
+    def file_for(self, size: int, rows: int, columns: int) -> Path | None:
+        """Where so many bytes of a table of this shape go; None for the memory."""
+        return None if self._fits(size, rows, columns) else self.file
+
     def create(self, rows: int, columns: int) -> "Store":
-        beside = _BASE_BYTES + columns * _COLUMN_BYTES + rows * _ROW_BYTES
-        fits = beside + columns * rows * CELL_BYTES <= self.memory
-        store = Store(rows, None if fits else self.file)
+        fits = self._fits(columns * rows * CELL_BYTES, rows, columns)
+        store = Store(rows, None if fits else self.file, self.cluster)
         if self.preallocation is not None:
             store.use(self.preallocation.take(_with_spare(columns) * fits, rows))
         store.resize(columns)
@@ -65,7 +73,8 @@ class Placement:
 class Store(DenseMatrix):
     """A column's shift is NaN until it has had a value, and its scale 0 until it has varied."""
 
-    def __init__(self, rows: int, file: Path | None = None) -> None:
+    def __init__(self, rows: int, file: Path | None = None, cluster: Cluster | None = None) -> None:
+        self.cluster = cluster
         self._room: Floats = np.empty((0, rows), np.float32)
         self.infinite: Indices = np.empty(0, np.int64)  # also counted as missing
         super().__init__(rows, self._room, np.empty(0), np.empty(0), np.empty(0, np.int64), file)
@@ -82,7 +91,7 @@ class Store(DenseMatrix):
         """Add or drop columns at the end. No other thread may be using the store."""
         refuse_too_wide(columns)
         if self.file is not None:
-            _reserve(self.file, columns * self.rows * CELL_BYTES)
+            reserve(self.file, columns * self.rows * CELL_BYTES)
             self.cells = map_cells(self.file, self.rows, columns, "r+")
         else:
             if columns > len(self._room):
@@ -100,7 +109,13 @@ class Store(DenseMatrix):
         cells = np.empty(block.shape, np.float32) if self.file else self.cells[span]
         self._encode(block, span, cells, cells[:, :0])
         if self.file:
-            self._write(cells, column * self.rows)
+            _write(self.file, cells, column * self.rows)
+
+    def adopt(self, written: "Written") -> None:
+        """Takes over columns that another process has put into the file."""
+        span = slice(written.column, written.column + len(written.shift))
+        self.shift[span], self.scale[span] = written.shift, written.scale
+        self.missing[span], self.infinite[span] = written.missing, written.infinite
 
     def put_rows(self, runs: list[NDArray[Any]], row: int, spread: Spread = map) -> None:
         """Encode the next rows of all columns, given as runs shaped (rows, columns).
@@ -121,18 +136,11 @@ class Store(DenseMatrix):
             # touch every page, and the whole file would go to the disk again and again.
             by_rows, cells = tile.reshape(self.rows, -1), np.empty_like(block, np.float32, "F")
             self._encode(block, span, cells, by_rows[:row].T)
-            self._write(cells.T, column * self.rows + row * len(tile))
+            _write(self.file, cells.T, column * self.rows + row * len(tile))
             if stop == self.rows:
-                self._write(by_rows.T.copy(), column * self.rows)
+                _write(self.file, by_rows.T.copy(), column * self.rows)
 
         list(spread(put_tile, range(0, self.columns, step)))
-
-    def _write(self, cells: Floats, start: int) -> None:
-        """One write is far cheaper than the page faults of writing through the map."""
-        assert self.file is not None
-        with self.file.open("r+b") as stream:
-            stream.seek(start * CELL_BYTES)
-            stream.write(cells.data)
 
     def _encode(self, block: NDArray[Any], span: slice, cells: Floats, earlier: Floats) -> None:
         """Fill `cells`. Columns without `earlier` cells start afresh."""
@@ -179,12 +187,42 @@ class Store(DenseMatrix):
         """Scales that hold cells within `reach` of the shift; earlier rows follow a change."""
         scale = self.scale[span]
         outgrown = np.flatnonzero(reach / _RANGE > scale)
-        needed = reach[outgrown]
-        ordinary = (needed > 1 / _RANGE) & (needed <= _RANGE)
-        fresh = np.where(ordinary, 1.0, np.exp2(np.floor(np.log2(needed))))
+        fresh = scale_for(reach[outgrown])
         earlier[outgrown] *= (scale[outgrown] / fresh)[:, None]
         scale[outgrown] = fresh
         return np.where(scale > 0, scale, 1.0)
+
+
+@dataclass(frozen=True)
+class Written:
+    """Whole columns that are in a store's file, and what the store must know of them."""
+
+    column: int
+    shift: Floats
+    scale: Floats
+    missing: Indices
+    infinite: Indices
+
+    @classmethod
+    def of(cls, block: NDArray[Any], column: int, file: Path) -> "Written":
+        own = Placement().create(block.shape[1], len(block))
+        own.put(block)
+        _write(file, own.cells, column * own.rows)
+        return cls(column, own.shift, own.scale, own.missing, own.infinite)
+
+
+def _write(file: Path, cells: Floats, start: int) -> None:
+    """One write is far cheaper than the page faults of writing through the map."""
+    with file.open("r+b") as stream:
+        stream.seek(start * CELL_BYTES)
+        stream.write(cells.data)
+
+
+def scale_for(reach: Floats) -> Floats:
+    """For values within `reach` of their shift: 0 if that is 0, else 1 unless it is extreme."""
+    ordinary = (reach > 1 / _RANGE) & (reach <= _RANGE)
+    with np.errstate(divide="ignore"):
+        return np.where(ordinary, 1.0, np.exp2(np.floor(np.log2(reach))))
 
 
 def refuse_too_wide(columns: int) -> None:
@@ -200,7 +238,7 @@ def _with_spare(columns: int) -> int:
     return columns + columns // 8 + 16
 
 
-def _reserve(file: Path, size: int) -> None:
+def reserve(file: Path, size: int) -> None:
     """Cells are written, never mapped for a first write, so a disk that fills is a plain error."""
     file.touch(mode=0o600)
     free = shutil.disk_usage(file.parent).free

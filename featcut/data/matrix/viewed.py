@@ -4,27 +4,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Protocol, cast
 
-import numpy as np
-
 from featcut.arrays import Floats, Indices
-from featcut.data.matrix.dense import DenseBlock
-from featcut.data.matrix.protocol import Block, Matrix
+from featcut.data.matrix.protocol import Block, Matrix, View
 from featcut.data.matrix.scanner import Kernel
 
-_CELLS = 1 << 17  # preprocessing makes several passes, which then stay in the inner cache
 
-
-class View(Protocol):
+class OptionalView(View, Protocol):
     def changes(self, columns: Indices) -> bool: ...
-
-    def read(self, matrix: Matrix, columns: Indices) -> Floats: ...
 
 
 @dataclass(frozen=True)
 class Viewed:
     """A kernel that runs another on the view."""
 
-    view: View
+    view: OptionalView
     kernel: Kernel
 
     def __call__(self, matrix: Matrix, columns: Indices) -> Floats:
@@ -39,7 +32,4 @@ class _ViewedMatrix:
     view: View
 
     def blocks(self, columns: Indices, size: int) -> Iterator[Block]:
-        width = max(16, min(size, _CELLS) // self.matrix.rows // 16 * 16)
-        for start in range(0, len(columns), width):
-            cells = self.view.read(self.matrix, columns[start : start + width])
-            yield DenseBlock(cells, bool(np.isnan(cells.max())))
+        return self.matrix.blocks(columns, size, self.view)

@@ -7,9 +7,10 @@ from functools import partial
 import numpy as np
 
 from featcut import tuning
-from featcut.arrays import Floats, Indices, Mask, zero_missing
-from featcut.data.matrix.protocol import Matrix, Moments
+from featcut.arrays import Floats, Indices, Mask
+from featcut.data.matrix.protocol import Cells, Matrix, Moments
 from featcut.data.matrix.scanner import Scanner
+from featcut.data.matrix.tally import Tally
 from featcut.errors import DataError
 from featcut.model.preprocessing.codes import (
     far_ends,
@@ -20,7 +21,7 @@ from featcut.model.preprocessing.codes import (
 from featcut.model.preprocessing.order import Ordered
 from featcut.model.preprocessing.row_maps import Kind, RowMap
 from featcut.model.preprocessing.scales import RANK_KNOTS, Scales, learn_scales, rank_knots
-from featcut.model.preprocessing.table import TablePreprocessing
+from featcut.model.preprocessing.table import TablePreprocessing, View
 from featcut.model.terms import Basis
 from featcut.settings import Settings
 
@@ -29,26 +30,28 @@ _ROW_MAPS: dict[str, Kind] = {"logcpm": "depth", "clr": "clr", "snv": "snv"}
 
 
 @dataclass(frozen=True)
+class _Source(View):
+    """The values before their own scale, or what a row map sums of them."""
+
+    summed_for: RowMap | None = None
+
+    def read(self, cells: Cells, columns: Indices, rows: Indices | None) -> Floats:
+        values = self.preprocessing.source(cells, columns, rows, self.basis)
+        return values if self.summed_for is None else self.summed_for.summands(values)
+
+
+@dataclass(frozen=True)
 class _PerColumn:
     """A scan's kernel: any function of the columns' values, as preprocessed so far."""
 
-    work: Callable[[Floats], Floats]
-    preprocessing: TablePreprocessing
+    work: Callable[[Tally], Floats]
+    view: View
     rows: Indices
-    scaled: bool
 
     def __call__(self, matrix: Matrix, columns: Indices) -> Floats:
-        def read(some: Indices) -> Floats:
-            if self.scaled:
-                return self.preprocessing.read(matrix, some, self.rows, Basis.VALUE, False)
-            return self.preprocessing.source(matrix, some, self.rows, Basis.VALUE)
-
-        return np.concatenate([self.work(read(some)) for some in _blocks(columns, len(self.rows))])
-
-
-def _blocks(columns: Indices, rows: int) -> list[Indices]:
-    step = max(1, _BLOCK_CELLS // rows)
-    return np.split(columns, range(step, len(columns), step))
+        tallies = matrix.tallies(columns, self.rows, self.view)
+        done, found = zip(*((some, self.work(tally)) for some, tally in tallies), strict=True)
+        return np.concatenate(found)[np.concatenate(done).argsort()]
 
 
 class _Learner:
@@ -67,9 +70,9 @@ class _Learner:
         )
 
     def scan(
-        self, work: Callable[[Floats], Floats], columns: Indices, scaled: bool = False
+        self, work: Callable[[Tally], Floats], columns: Indices, scaled: bool = False
     ) -> Floats:
-        kernel = _PerColumn(work, self.found, self.rows, scaled)
+        kernel = _PerColumn(work, (View if scaled else _Source)(self.found, Basis.VALUE), self.rows)
         return self.scanner.scan(kernel, columns, "preprocessing")
 
     def learn_codes(self, numeric: Indices, unusual: Indices) -> Indices:
@@ -112,13 +115,14 @@ class _Learner:
         row_map = RowMap(kind, 1.0)
         if kind == "clr":
             row_map = RowMap(kind, float(self.scan(_least_positive, columns).min()) / 2)
-        sums = sum(
-            self.scanner.resources.map(
-                lambda some: row_map.sums(found.source(self.matrix, some, None, Basis.VALUE)),
-                _blocks(columns, self.matrix.rows),
-            ),
-            np.zeros((3, self.matrix.rows)),
-        )
+        view = _Source(found, Basis.VALUE, row_map)
+        sums: Floats = np.zeros((3, self.matrix.rows))
+
+        def row_sums(some: Indices) -> Floats:
+            blocks = self.matrix.blocks(some, _BLOCK_CELLS, view)
+            return sum((block.row_sums() for block in blocks), np.zeros_like(sums))
+
+        sums = sum(self.scanner.resources.map(row_sums, self.scanner.chunks(columns)), sums)
         if kind == "depth":
             row_map = RowMap(kind, float(np.median(sums[1, rows])) or 1.0)
         found.row_map, found.row_terms = row_map, row_map.terms(sums)
@@ -190,26 +194,26 @@ def _unusual(moments: Moments, rows: int) -> Mask:
     return skewed | long_tailed | two_clusters
 
 
-def _scale_parameters(mode: str, values: Floats) -> Floats:
-    return np.column_stack(astuple(learn_scales(values, mode)))  # type: ignore[arg-type]
+def _scale_parameters(mode: str, tally: Tally) -> Floats:
+    return np.column_stack(astuple(learn_scales(tally, mode)))  # type: ignore[arg-type]
 
 
-def _usual_range(codes: Floats, values: Floats) -> Floats:
+def _usual_range(codes: Floats, tally: Tally) -> Floats:
     """Without the `codes` and their like, and without the few cells that could be wild."""
     for code in codes:
-        values[abs(values - code) <= tuning.CODE_NEIGHBOURS * abs(code)] = np.nan
-    return np.column_stack(Ordered(values).inner_range(tuning.TRIMMED_SHARE))
+        tally.values[abs(tally.values - code) <= tuning.CODE_NEIGHBOURS * abs(code)] = np.nan
+    return np.column_stack(Ordered(tally).inner_range(tuning.TRIMMED_SHARE))
 
 
-def _missing_cells(values: Floats) -> Floats:
-    return np.isnan(values).sum(axis=1, keepdims=True).astype(float)
+def _missing_cells(tally: Tally) -> Floats:
+    return tally.missing()[:, None].astype(float)
 
 
-def _least_positive(values: Floats) -> Floats:
+def _least_positive(tally: Tally) -> Floats:
+    values = tally.values
     floor = 1e-9 * np.fmax.reduce(values, axis=1, keepdims=True)  # 0 may be rounded in the store
     return np.where(values > floor, values, np.inf).min(axis=1, keepdims=True)
 
 
-def _means(values: Floats) -> Floats:
-    filled, absent = zero_missing(values)
-    return (filled.sum(axis=1) / np.maximum((1 - absent).sum(axis=1), 1))[:, None]
+def _means(tally: Tally) -> Floats:
+    return tally.mean()[:, None]

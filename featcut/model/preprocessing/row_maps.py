@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 from msgspec import Struct
 
-from featcut.arrays import Floats, zero_missing
+from featcut.arrays import Floats, row_sums
 
 Kind = Literal["depth", "clr", "snv"]
 
@@ -16,12 +16,15 @@ class RowMap(Struct, frozen=True):
     kind: Kind
     constant: float  # depth: the typical total. clr: what is added to each cell first.
 
-    def sums(self, values: Floats) -> Floats:
-        """Per row, what `terms` needs of these columns. Sums over other columns add to it."""
+    def summands(self, values: Floats) -> Floats:
+        """What `terms` needs the sums of."""
         if self.kind != "snv":
             values = np.maximum(values, 0)
-        x, absent = zero_missing(np.log(values + self.constant) if self.kind == "clr" else values)
-        return np.array([len(x) - absent.sum(axis=0), x.sum(axis=0), np.square(x).sum(axis=0)])
+        return np.log(values + self.constant) if self.kind == "clr" else values
+
+    def sums(self, values: Floats) -> Floats:
+        """Per row, what `terms` needs of these columns. Sums over other columns add to it."""
+        return row_sums(self.summands(values))
 
     def terms(self, sums: Floats) -> Floats:
         """Per row, its offset and its factor."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from featcut import tuning
 from featcut.arrays import Floats, Indices, zero_missing
+from featcut.data.matrix.tally import Tally
 from featcut.model.preprocessing.order import Ordered
 from featcut.settings import Preprocessing
 
@@ -62,11 +63,11 @@ class Scales:
         return x
 
 
-def learn_scales(values: Floats, mode: Preprocessing) -> Scales:
-    """From the values alone, shaped (columns, rows)."""
-    ordered = Ordered(values)
+def learn_scales(tally: Tally, mode: Preprocessing) -> Scales:
+    """From the values alone."""
+    ordered = Ordered(tally)
     center, unit = _log_parameters(ordered, mode)
-    scales = replace(Scales.none(len(values)), center=center, unit=unit)
+    scales = replace(Scales.none(len(center)), center=center, unit=unit)
     points = np.column_stack(
         [ordered.least, *ordered.inner_range(0.05), ordered.most, ordered.median]
     )
@@ -108,7 +109,7 @@ def _log_parameters(ordered: Ordered, mode: Preprocessing) -> tuple[Floats, Floa
 
 def _trimmed_range(ordered: Ordered) -> tuple[Floats, Floats]:
     """Without the few cells that could be wild. Ties at the median do not count towards them."""
-    varying = ordered.count - (ordered.values == ordered.median[:, None]).sum(axis=1)
+    varying = ordered.count - ordered.tally.total(ordered.values == ordered.median[:, None])
     cut = np.ceil(tuning.TRIMMED_SHARE * varying)
     return ordered.at(cut), ordered.at(ordered.count - 1 - cut)
 
@@ -117,18 +118,19 @@ def _shape(x: Floats, ordered: Ordered) -> tuple[Floats, Floats]:
     """Skewness and excess kurtosis."""
     reach = ordered.most - ordered.least
     x, absent = zero_missing((x - ordered.median[:, None]) / np.where(reach > 0, reach, 1)[:, None])
-    x -= (x.sum(axis=1) / ordered.count)[:, None] * (1 - absent)
+    x -= (ordered.tally.total(x) / ordered.count)[:, None] * (1 - absent)
     squares = x * x
-    variance = squares.sum(axis=1) / ordered.count + 1e-100
-    third, fourth = (np.vecdot(squares, each) / ordered.count for each in (x, squares))
+    weighted = ordered.tally.weighted(squares)
+    variance = weighted.sum(axis=1) / ordered.count + 1e-100
+    third, fourth = (np.vecdot(weighted, each) / ordered.count for each in (x, squares))
     return third / variance**1.5, fourth / variance**2 - 3
 
 
-def rank_knots(values: Floats) -> Floats:
+def rank_knots(tally: Tally) -> Floats:
     """Per column, some of its quantiles and then their mid-ranks as shares."""
-    ordered = Ordered(values)
+    ordered = Ordered(tally)
     knots = [ordered.at(share * (ordered.count - 1)) for share in np.linspace(0, 1, RANK_KNOTS)]
-    ranks = [(ordered.count_up_to(k) + (values < k[:, None]).sum(axis=1)) / 2 for k in knots]
+    ranks = [(ordered.count_up_to(k) + tally.total(tally.values < k[:, None])) / 2 for k in knots]
     return np.nan_to_num(np.column_stack([*knots, *(ranks / ordered.count)]))
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from featcut.arrays import Floats, Indices, Mask
-from featcut.data.matrix.protocol import Matrix
+from featcut.data.matrix.protocol import Cells, Reach
 from featcut.model.preprocessing.codes import blank_codes
 from featcut.model.preprocessing.row_maps import RowMap, map_rows
 from featcut.model.preprocessing.scales import Scales, to_ranks
@@ -33,7 +33,7 @@ class TablePreprocessing:
             return np.zeros(len(columns), bool)
         return self.row_columns[columns]
 
-    def source(self, matrix: Matrix, columns: Indices, rows: Indices | None, basis: int) -> Floats:
+    def source(self, matrix: Cells, columns: Indices, rows: Indices | None, basis: int) -> Floats:
         """The values up to the point where a column's own scale starts."""
 
         def values(of: Indices) -> Floats:
@@ -42,14 +42,21 @@ class TablePreprocessing:
         x = values(columns)
         if (mapped := self.is_mapped(columns, basis)).any():
             terms = self.row_terms if rows is None else self.row_terms[:, rows]
-            x[mapped] = map_rows(x[mapped], terms)
+            x[mapped] = map_rows(x[mapped], terms[:, mapped] if terms.ndim > 2 else terms)
         if self.previous is not None:
             later = self.previous[columns] >= 0
             x[later] -= values(self.previous[columns[later]])
         return x
 
+    def reach(self, columns: Indices, basis: int) -> Reach:
+        if self.previous is not None:
+            return "row"
+        if self.row_map is None or not self.is_mapped(columns, basis).any():
+            return "cell"
+        return "row factor" if self.row_map.kind == "depth" else "row"
+
     def read(
-        self, matrix: Matrix, columns: Indices, rows: Indices | None, basis: int, precise: bool
+        self, matrix: Cells, columns: Indices, rows: Indices | None, basis: int, precise: bool
     ) -> Floats:
         """As float64 in the file's units if `precise`; else as float32, shifted and scaled."""
         scales = self.scales.take(columns)
@@ -104,5 +111,8 @@ class View:
     def changes(self, columns: Indices) -> bool:
         return self.preprocessing.changes(columns, self.basis)
 
-    def read(self, matrix: Matrix, columns: Indices) -> Floats:
-        return self.preprocessing.read(matrix, columns, None, self.basis, precise=False)
+    def reach(self, columns: Indices) -> Reach:
+        return self.preprocessing.reach(columns, self.basis)
+
+    def read(self, cells: Cells, columns: Indices, rows: Indices | None) -> Floats:
+        return self.preprocessing.read(cells, columns, rows, self.basis, precise=False)

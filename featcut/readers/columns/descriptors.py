@@ -45,7 +45,7 @@ def add_descriptors(
             found[name] = empty.scatter(cells["row"], cells["text"])
         elif table.set_aside[name] in _ORDERING:
             found[name] = pl.Series(table.matrix.values(np.array([position]))[0])
-    if ids is not None and source.features_in_rows:
+    if ids is not None and source.sample_ids is not None:
         found.setdefault("sample", ids)
     plain = {n: c for n, c in found.items() if not (c.dtype.is_nested() or c.dtype == pl.Binary)}
     table.descriptors = pl.DataFrame({name: _typed(column) for name, column in plain.items()})

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from featcut.arrays import Floats, Indices, Mask
-from featcut.data.matrix.store import Store
+from featcut.data.matrix.protocol import Matrix
 from featcut.readers.columns.exact import as_text
 from featcut.readers.source import Source
 
@@ -32,7 +32,7 @@ _BLOCK_CELLS = 1 << 20
 
 def id_candidates(source: Source, taken: Collection[str]) -> list[str]:
     """The columns that may hold the sample IDs, likeliest first."""
-    if source.features_in_rows:
+    if source.sample_ids is not None or source.joins_by_position:
         return []
     named = source.names.filter(named_like_ids(source.names)).head(_MOST_CANDIDATES)
     candidates = dict.fromkeys([*source.index, *named, source.names[0]])
@@ -71,7 +71,7 @@ def family_ids(columns: dict[str, pl.Series]) -> list[pl.Series]:
 
 def is_index(source: Source, ids: pl.Series) -> bool:
     """Whether `ids` are whole numbers under no name, or under one that programs make up."""
-    if source.features_in_rows:
+    if source.sample_ids is not None:
         return False
     unnamed = source.spelled[0] == "" and ids.name == source.names[0]
     whole = ids.cast(pl.Int64, strict=False).count() == len(ids)
@@ -88,7 +88,7 @@ def named_like_ids(names: pl.Series) -> Mask:
     return names.str.contains(_ID_NAME).to_numpy()
 
 
-def numeric_identifiers(store: Store, names: pl.Series, numeric: Mask) -> dict[int, str]:
+def numeric_identifiers(store: Matrix, names: pl.Series, numeric: Mask) -> dict[int, str]:
     """Which of the `numeric` columns number or date the rows, each with its reason."""
     found = {}
     is_id, is_date = named_like_ids(names), names.str.contains(DATE_NAME).to_numpy()
@@ -105,13 +105,13 @@ def numeric_identifiers(store: Store, names: pl.Series, numeric: Mask) -> dict[i
     counters: list[int] = []
     for start in range(0, len(candidates), step):
         block = candidates[start : start + step]
-        counters += block[_count_rows(store.values(block), store.columns)].tolist()
+        counters += block[_count_rows(store.values(block), len(names))].tolist()
     if len(counters) > _MOST_COUNTERS:
         counters = [n for n in counters if (np.diff(store.values(np.array([n]))) == 1).all()]
     return dict.fromkeys(counters, "row counter") | found
 
 
-def _early_suspects(store: Store, numeric: Mask) -> Indices:
+def _early_suspects(store: Matrix, numeric: Mask) -> Indices:
     """Columns that start with distinct whole numbers, which rise or lie close together."""
     complete = np.flatnonzero(numeric & (store.missing == 0) & (store.shift == store.shift.round()))
     early = store.values(complete, np.arange(min(_EARLY_ROWS, store.rows)))

@@ -9,7 +9,7 @@ import polars as pl
 _LINE_BREAK = r"[\n\r\x0b\x0c\x1c-\x1e\x85\u2028\u2029]+"
 
 
-def distinct_names(spelled: pl.Series) -> tuple[pl.Series, list[str]]:
+def distinct_names(spelled: pl.Series, mark: str = ".") -> tuple[pl.Series, list[str]]:
     """Names that differ and fit on one line of a list, with notes on what had to change."""
     names, notes = spelled.alias("name"), []
     if (broken := names.str.contains(_LINE_BREAK)).any():
@@ -24,7 +24,7 @@ def distinct_names(spelled: pl.Series) -> tuple[pl.Series, list[str]]:
         return names, notes
     repeated = ~names.is_first_distinct()
     copy = pl.int_range(pl.len()).over("name")
-    numbered = pl.when(copy > 0).then(pl.format("{}.{}", "name", copy)).otherwise("name")
+    numbered = pl.when(copy > 0).then(pl.format(f"{{}}{mark}{{}}", "name", copy)).otherwise("name")
     written = names.implode()
     names = names.to_frame().select(numbered.alias("name")).to_series()
     # A name that the file itself has must keep meaning that column.

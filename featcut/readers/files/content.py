@@ -4,6 +4,7 @@ Nothing is mapped: a mapped file that shrinks kills the process, and its pages c
 """
 
 import io
+import os
 import threading
 from collections.abc import Iterator
 from pathlib import Path
@@ -50,6 +51,12 @@ class Content:
             if (found := self[at : min(at + CHUNK_BYTES + len(text), stop)].find(text)) >= 0:
                 return at + found
         return -1
+
+    def descriptor(self) -> int:
+        """For a library that reads the file by itself, from the start, and closes it."""
+        self._stream.flush()
+        os.lseek(self._stream.fileno(), 0, os.SEEK_SET)
+        return os.dup(self._stream.fileno())
 
     def stream(self, start: int = 0) -> io.BufferedReader:
         """A file object with a position of its own."""

@@ -38,7 +38,7 @@ def file_content(path: Path, scratch: Path | None) -> Content:
         content = spooled(_chunks(stream), path, scratch)
     for _ in range(_MOST_LAYERS):
         packed = _COMPRESSION.match(content[:8])
-        if not packed or (packed["zip"] and is_workbook(content)):
+        if not packed or (packed["zip"] and (is_workbook(content) or is_sparse_archive(content))):
             break
         content = spooled(_unpacked(content, str(packed.lastgroup)), path, scratch)
     if not len(content):
@@ -51,6 +51,12 @@ def is_workbook(content: Content) -> bool:
     ends = content[:CHUNK_BYTES] + content[-CHUNK_BYTES:]
     marked = any(mark in ends for mark in _WORKBOOK_MARKS)
     return ends.startswith(b"PK\x03\x04") and marked
+
+
+def is_sparse_archive(content: Content) -> bool:
+    """SciPy's .npz, whose last bytes list its members."""
+    members = content[-4096:]
+    return content[:4] == b"PK\x03\x04" and b"format.npy" in members and b"shape.npy" in members
 
 
 def utf8_content(content: Content, encoding: str, scratch: Path | None) -> Content:

@@ -20,9 +20,10 @@ def open_source(
     resources: Resources,
     wanted: Collection[str],
     scratch: Path | None = None,
+    is_labels: bool = False,
 ) -> Source:
     """The format is the one asked for, or else the first that recognises the file."""
-    request = Request(path, settings, resources, wanted, scratch)
+    request = Request(path, settings, resources, wanted, scratch, is_labels)
     names = [settings.format] if settings.format and not path.is_dir() else get_args(Format)
     for name in names:
         module = import_module(f"{__name__}.{name}")

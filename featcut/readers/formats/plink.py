@@ -8,8 +8,17 @@ import numpy as np
 import polars as pl
 
 from featcut.arrays import Floats, Indices
+from featcut.readers.columns.names import distinct_names
 from featcut.readers.files.content import Content
 from featcut.readers.files.unpacking import spooled
+from featcut.readers.genotypes.plink_codes import (
+    MISSING_NUMBER,
+    MISSING_WORD,
+    individuals,
+    statuses,
+    without_plink_codes,
+)
+from featcut.readers.genotypes.variants import described, of_raw_header
 from featcut.readers.request import Request
 from featcut.readers.source import Source
 from featcut.readers.text.cells import Cells
@@ -20,7 +29,7 @@ _IDS = ["FID", "#FID", "IID", "#IID", "SID", "PAT", "MAT"]
 _PEDIGREE = [*_IDS, "SEX", "PHENOTYPE"]
 _BY_SAMPLE = rb'(?:##.*\n)* *"?#?(?:FID"?[ \t,;]+"?)?IID"?[ \t,;]'
 _BY_VARIANT = rb'[ \t,;"]+'.join(rb'"?CHR SNP \(C\)M POS COUNTED ALT'.split())
-_MISSING_NUMBER, _MISSING_WORD = -9, "NONE"
+_TRAW_FIELDS = {"chromosome": 0, "id": 1, "position": 3, "counted": 4, "other": 5}
 
 
 def recognises(request: Request) -> bool:
@@ -33,7 +42,11 @@ def open_table(request: Request) -> Source:
         return PlinkSource(head, request)
     source = TransposedText(head, replace(request.settings, id="SNP"), request.resources)
     assert source.sample_ids is not None
-    source.other_ids = [pl.Series("id", [_individual(name) for name in source.sample_ids])]
+    source.other_ids = [individuals(source.sample_ids)]
+    written = {name: source.body.leading_text(at) for name, at in _TRAW_FIELDS.items()}
+    source.spelled, source.variants = described(pl.DataFrame(written))
+    source.names, notes = distinct_names(source.spelled)
+    source.notes = notes + source.body.notes
     return source
 
 
@@ -47,36 +60,27 @@ def _evenly_spaced(request: Request) -> Content:
     return spooled(chunks, request.path, request.scratch)
 
 
-def _individual(name: str) -> str:
-    """The IID in FID_IID. Either may hold underscores, and often they are the same."""
-    half = name[: len(name) // 2]
-    return half if name == f"{half}_{half}" else name.split("_", 1)[-1]
-
-
 class PlinkSource(TextSource):
     def __init__(self, head: Head, request: Request) -> None:
         settings = request.settings
         super().__init__(head, settings, request.resources, request.wanted)
         self.set_aside |= dict.fromkeys(self.positions(_PEDIGREE), "PLINK sample column")
         self.index = list(self.positions(["IID", "#IID"]))
-        self._ids = set(self.positions(_IDS).values())
+        self._ids = set(self.positions(set(_IDS) - {"PAT", "MAT"}).values())
         self._sex = list(self.positions(["SEX"]).values())
-        # Among 0, 1 and 2, zero is an unknown status, but a real count of alleles.
-        outcomes = [settings.event]
-        if settings.task in (None, "binary"):
-            outcomes.append(settings.target)
+        named = statuses(settings)
         if "PHENOTYPE" in self.names and "MAT" in self.names:
-            outcomes = []
-        named = {name.lower() for name in outcomes if name} | {"phenotype"}
+            named = {"phenotype"}  # among genotypes, 0 is a real count
+            self.variants = of_raw_header(self.spelled)
         self._statuses = set(self.names.str.to_lowercase().is_in(named).arg_true())
 
     def numbers(self, cells: Cells) -> tuple[Floats, Indices, pl.Series]:
         values, words, text = super().numbers(cells)
-        values[values == _MISSING_NUMBER] = np.nan
+        values[values == MISSING_NUMBER] = np.nan
         for position in self._sex:
             sex = values[position :: self.body.width]
             sex[sex == 0] = np.nan
-        present = text != _MISSING_WORD
+        present = text != MISSING_WORD
         return values, words[present.to_numpy()], text.filter(present)
 
     def columns(self, positions: list[int]) -> list[pl.Series]:
@@ -89,9 +93,4 @@ class PlinkSource(TextSource):
     def _without_codes(self, position: int, column: pl.Series) -> pl.Series:
         if position in self._ids:
             return column
-        numbers = column.str.replace(",", ".").cast(pl.Float64, strict=False)
-        codes = [float(_MISSING_NUMBER)]
-        is_status = position in self._statuses and set(numbers.drop_nulls()) - {-9, 0} == {1, 2}
-        if is_status or position in self._sex:
-            codes.append(0.0)
-        return column.set(numbers.is_in(codes).fill_null(False) | (column == _MISSING_WORD), None)
+        return without_plink_codes(column, self.names[position], position in self._statuses)

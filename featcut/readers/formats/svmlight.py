@@ -6,15 +6,16 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from featcut.data.matrix.store import MAX_COLUMNS, Store, refuse_too_wide
+from featcut.data.matrix.store import MAX_COLUMNS, refuse_too_wide
 from featcut.errors import DataError
 from featcut.readers.columns.names import quoted
 from featcut.readers.files.content import Content, encoding_error
 from featcut.readers.request import Request
-from featcut.readers.source import Leftovers, Source
+from featcut.readers.source import Source
 from featcut.readers.text.records import MAX_LINE_BYTES
+from featcut.settings import Settings
 
-_BLOCK_BYTES, _BLOCK_CELLS = 1 << 22, 1 << 20
+_BLOCK_BYTES = 1 << 22
 _WITHOUT_PAIRS = re.compile(rb"#.*|[-+\d.,]*\s*")  # comments, and rows of zeros
 _WITH_PAIRS = re.compile(
     rb"([-+\d.eE,]+[ \t]|[ \t])[ \t]*(qid:\d+[ \t]+)?\d+:[-+\w.]+(\s+(\d+:|#)|\s*$)"
@@ -28,61 +29,45 @@ def recognises(request: Request) -> bool:
 
 
 def open_table(request: Request) -> Source:
-    return SvmlightSource(request)
+    from scipy.sparse import csr_array
+
+    from featcut.readers.matrices.grid import sparse_grid
+    from featcut.readers.matrices.source import GridSource
+
+    title = str(request.path)
+    blocks = (_parse(title, lines) for lines in _line_blocks(title, request.text))
+    samples, pairs = map(pl.concat, zip(*blocks, strict=True))
+    if pairs.is_empty():
+        raise DataError(f"{title} has no index:value pairs. Check --format.")
+    index = pairs["index"].to_numpy()
+    # New rows may happen to lack the indices that a model needs.
+    needed = [int(name) for name in request.wanted if name.isdecimal() and len(name) < 9]
+    first, last = min(1, int(index.min()), *needed), max([int(index.max()), *needed])
+    refuse_too_wide(last - first + 1)
+    starts = np.append(
+        np.searchsorted(pairs["line"].to_numpy(), samples["line"].to_numpy()), len(pairs)
+    )
+    cells = pairs["value"].to_numpy(writable=True), index - first, starts
+    grid = sparse_grid(title, csr_array(cells, (len(samples), last - first + 1)))
+    names = pl.int_range(first, last + 1, eager=True).cast(pl.String)
+    source = GridSource(title, grid, names, request.resources)
+    _add_labels(source, samples, request.settings)
+    return source
 
 
-class SvmlightSource(Source):
-    def __init__(self, request: Request) -> None:
-        title, content = str(request.path), request.text
-        settings, wanted = request.settings, request.wanted
-        self.resources = request.resources
-        blocks = [_parse(title, lines) for lines in _line_blocks(title, content)]
-        samples = pl.concat(samples for samples, _ in blocks)
-        pairs = pl.concat(pairs for _, pairs in blocks).sort("index")
-        if pairs.is_empty():
-            raise DataError(f"{title} has no index:value pairs. Check --format.")
-        self.row = np.searchsorted(samples["line"].to_numpy(), pairs["line"].to_numpy())
-        self.value, index = pairs["value"].to_numpy(), pairs["index"].to_numpy()
-        # New rows may happen to lack the indices that a model needs.
-        needed = [int(name) for name in wanted if name.isdecimal() and len(name) < 9]
-        first, last = min(1, int(index[0]), *needed), max([int(index[-1]), *needed])
-        refuse_too_wide(last - first + 1)
-        self.column = index - first
-        super().__init__(title, pl.int_range(first, last + 1, eager=True).cast(pl.String))
-        # The label has no name in the file, so it answers to any.
-        named = settings.target is not None and not settings.target.isdecimal()
-        self.outcome = settings.target if named and not settings.labels else None
-        self.outcome = self.outcome or "label"
-        self.extras = {self.outcome: samples["label"]}
-        several = samples.filter(pl.col("label").str.contains(",", literal=True))
-        for line, labels in several.select("line", "label").head(1).rows():
-            self.unclear[self.outcome] = (
-                f"{title}, line {line}: {quoted(labels)} is several labels, and featcut predicts "
-                "one outcome. Write a file for each label, with 1 or 0 in its place."
-            )
-        if samples["qid"].count():
-            self.extras["qid"] = samples["qid"]
-
-    @property
-    def rows(self) -> int:
-        return len(self.extras[str(self.outcome)])
-
-    def _dense(self, start: int, stop: int) -> np.ndarray:
-        block = np.zeros((stop - start, self.rows))
-        pairs = slice(*np.searchsorted(self.column, [start, stop]))
-        block[self.column[pairs] - start, self.row[pairs]] = self.value[pairs]
-        return block
-
-    def fill(self, store: Store, watched: list[int]) -> Iterator[Leftovers]:
-        width, step = len(self.names), max(1, _BLOCK_CELLS // self.rows)
-        for start in range(0, width, step):
-            stop = min(start + step, width)
-            store.put(self._dense(start, stop), start)
-            self.resources.progress("reading", stop / width)
-        yield Leftovers()
-
-    def columns(self, positions: list[int]) -> list[pl.Series]:
-        return [pl.Series(self._dense(position, position + 1)[0]) for position in positions]
+def _add_labels(source: Source, samples: pl.DataFrame, settings: Settings) -> None:
+    """The label has no name in the file, so it answers to any."""
+    named = settings.target is not None and not settings.target.isdecimal()
+    source.outcome = (settings.target if named and not settings.labels else None) or "label"
+    source.extras = {source.outcome: samples["label"]}
+    several = samples.filter(pl.col("label").str.contains(",", literal=True))
+    for line, labels in several.select("line", "label").head(1).rows():
+        source.unclear[source.outcome] = (
+            f"{source.title}, line {line}: {quoted(labels)} is several labels, and featcut "
+            "predicts one outcome. Write a file for each label, with 1 or 0 in its place."
+        )
+    if samples["qid"].count():
+        source.extras["qid"] = samples["qid"]
 
 
 def _line_blocks(title: str, content: Content) -> Iterator[pl.DataFrame]:
@@ -121,4 +106,4 @@ def _parse(title: str, lines: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]
             f"{title}, line {line}: {quoted(pair)} is not an index:value pair with an index of "
             f"its own up to {MAX_COLUMNS:,}. Repair the line, or check --format."
         )
-    return samples, pairs.drop("text")
+    return samples, pairs.select("line", pl.col("index").cast(pl.Int32), "value")

@@ -12,6 +12,7 @@ from featcut.phrases import counted
 from featcut.readers.columns.exact import as_text
 from featcut.readers.columns.identifiers import (
     FAMILY_ID,
+    choose_ids,
     family_ids,
     id_candidates,
     is_index,
@@ -36,23 +37,19 @@ class LabelFile:
         wanted: Collection[str],
         scratch: Path | None,
     ) -> None:
-        own = replace(settings, format=None, sheet=None)
+        own = replace(settings, format=None, sheet=None, layer=None)
         quiet = Resources(resources.threads, resources.memory)
-        self.source = source = open_source(Path(str(settings.labels)), own, quiet, wanted, scratch)
+        path = Path(str(settings.labels))
+        self.source = source = open_source(path, own, quiet, wanted, scratch, is_labels=True)
         self.names = pl.concat([source.names, pl.Series(list(source.extras), dtype=pl.String)])
         self._named_id = settings.id
         taken = [name for name in wanted if name not in (settings.id, settings.groups)]
         self.keys = self._find_keys(source.names.filter(among(source.names, taken)).to_list())
-        if not self.keys:
-            raise DataError(
-                f"{source.title} has no column of sample IDs, and labels are never joined by "
-                "position. Add the IDs, or name their column with --id."
-            )
 
     def _find_keys(self, taken: list[str]) -> list[pl.Series]:
         source = self.source
         if source.sample_ids is not None:
-            return [source.sample_ids]
+            return [source.sample_ids, *source.other_ids]
         if (named := respelled(self._named_id, source.names)) and named in source.names:
             likely, others = [named], []
         else:
@@ -75,6 +72,11 @@ class LabelFile:
         self, data: Source, candidates: list[pl.Series], wanted: Collection[str]
     ) -> tuple[pl.Series, dict[str, pl.Series], list[str]]:
         """The data's IDs, the `wanted` columns in the data's row order, and notes."""
+        if not self.keys:
+            raise DataError(
+                f"{self.source.title} has no column of sample IDs, and labels are never joined by "
+                "position. Add the IDs, or name their column with --id."
+            )
         match = self._best_match(data, candidates)
         for title, column in zip((data.title, self.source.title), match.compared, strict=True):
             present = column.drop_nulls()
@@ -96,6 +98,22 @@ class LabelFile:
         ]
         return match.data.values, {n: column.gather(rows) for n, column in columns.items()}, notes
 
+    def in_order(
+        self, data: Source, wanted: Collection[str]
+    ) -> tuple[pl.Series | None, dict[str, pl.Series], list[str]]:
+        """As `join`, for a format that cannot hold IDs. The labels' own then name the rows."""
+        source = self.source
+        if source.rows != data.rows:
+            remedy = "It needs a row for each, in the same order, and text needs a header"
+            if source.rows == len(data.names):
+                remedy = "If the samples are its columns, pass --features-in-rows"
+            raise DataError(
+                f"{source.title} has {counted(source.rows, 'row')} for the {data.rows:,} of "
+                f"{data.title}. {remedy}."
+            )
+        note = f"{data.title} has no sample IDs, so its rows took those of {source.title} in order."
+        return choose_ids(source, self.keys), source.named_columns(wanted), [*source.notes, note]
+
     def _described(self, source: Source, columns: list[pl.Series]) -> list[Ids]:
         named = (self._named_id or "").lower()
         indexes = [is_index(source, column) for column in columns]
@@ -106,7 +124,7 @@ class LabelFile:
             Ids(
                 column,
                 index,
-                source.features_in_rows or column.name.lower() == named,
+                source.sample_ids is not None or column.name.lower() == named,
                 sum(real) == own,
             )
             for column, index, own in zip(columns, indexes, real, strict=True)

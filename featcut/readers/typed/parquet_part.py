@@ -139,14 +139,18 @@ class Part:
         return table
 
     def pandas_index(self) -> list[Any]:
-        """Names of columns, or a range. The rest of pandas' record is slow to parse."""
-        record = (self.schema.metadata or {}).get(b"pandas", b"")
-        if not (key := _INDEX_KEY.search(record)):
-            return []
-        try:
-            return list(json.JSONDecoder().raw_decode(record[key.end() :].decode())[0])
-        except (ValueError, TypeError) as error:
-            raise DataError(f"{self.path} has damaged pandas metadata. Write it again.") from error
+        return pandas_index(self.schema, self.path)
+
+
+def pandas_index(schema: pa.Schema, path: Path) -> list[Any]:
+    """Names of columns, or a range. The rest of pandas' record is slow to parse."""
+    record = (schema.metadata or {}).get(b"pandas", b"")
+    if not (key := _INDEX_KEY.search(record)):
+        return []
+    try:
+        return list(json.JSONDecoder().raw_decode(record[key.end() :].decode())[0])
+    except (ValueError, TypeError) as error:
+        raise DataError(f"{path} has damaged pandas metadata. Write it again.") from error
 
 
 def _leaf_count(type_: pa.DataType) -> int:

@@ -1,0 +1,1 @@
+"""Variants, their alleles, and the files that hold their genotypes."""

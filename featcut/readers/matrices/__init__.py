@@ -1,0 +1,1 @@
+"""Matrices of numbers alone, with the names and any annotations beside them."""
