@@ -1,5 +1,6 @@
 """The kinds of array that featcut passes around. A missing value is NaN."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -20,3 +21,15 @@ def autocorrelations(series: Floats, lag: int = 1) -> Floats:
     """Of each centred row."""
     lagged = np.vecdot(series[:, lag:], series[:, :-lag]).astype(float)
     return lagged / (np.vecdot(series, series).astype(float) + 1e-300)
+
+
+def row_sums(x: Floats) -> Floats:
+    """Per row: how many cells are not missing, their sum, and the sum of their squares."""
+    x, absent = zero_missing(x)
+    return np.array([len(x) - absent.sum(axis=0), x.sum(axis=0), np.square(x).sum(axis=0)])
+
+
+def runs(numbers: Indices, length: int) -> Iterator[Indices]:
+    """So many at a time, and at least one."""
+    length = max(1, length)
+    return (numbers[start : start + length] for start in range(0, len(numbers), length))

@@ -83,6 +83,10 @@ WILD_OUTCOME_GAP, WILD_OUTCOME_SHARE, WILD_OUTCOME_ROWS = 2.0, 0.01, 20
 
 # variance and screen
 
+# A variant is too rare with fewer copies of its minor allele: a half of the rows then expects under
+# the five that a chi-square test needs. A common variant stays, however few the rows.
+RARE_COPIES, RARE_FREQUENCY = 10, 0.05
+MOST_MISSING_CALLS = 0.2  # twice PLINK's default; an assay that fails so often also miscalls
 CLEAR_JUMP = 3.0  # a ratio of neighbouring deviations that is worth pointing out
 JUMP_SAMPLE = 100  # columns from each side tell whether it may only reflect units
 # The solvers get about this many cells, within these numbers of columns. It bounds their time.
@@ -182,8 +186,8 @@ PREFERENCES = {
 CLOSE_STAND_IN = 0.8  # a correlation: the two share most of their variance
 # Zellner's g per row: a true effect is expected to explain about this share of what the noise does.
 EFFECT_PRIOR = 0.1
-# The prior odds of one more feature among p columns are this over p, times the model's size. Above 1,
-# since the shortlist lacks some true columns. Chosen on planted tables.
+# The prior odds of one more feature among p columns are this over p, times the model's size.
+# Above 1, since the shortlist lacks some true columns. Chosen on planted tables.
 PRIOR_ODDS = 1.5
 SAMPLER_STEPS = 2000  # a bound on time
 CONFIRMED = 0.1  # the q-value up to which a feature is shown as confirmed, without --fdr
