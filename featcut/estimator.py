@@ -29,6 +29,7 @@ from featcut.settings import ROLES, STAGES, Settings, names_in
 from featcut.stages.study import Study
 from featcut.stages.values import Fitted
 from featcut.tuning import MIN_ROWS
+from featcut.validation.held_out import held_out
 from featcut.validation.score import estimate
 
 # Every setting is a parameter, except those about files and those that `fit` takes per row.
@@ -68,8 +69,8 @@ _ONE_BLAS_THREAD = _BlasLimit()
 class FeatcutSelector(_Parameters, SelectorMixin, BaseEstimator):
     """Keeps the few columns that predict `y`. Each parameter means what its flag does.
 
-    After `fit`: `features_` (names, best first; empty if nothing beats chance), `score_` (as in
-    summary.json), `task_`, `model_`, `inferred_` and `set_aside_`.
+    After `fit`: `features_` (names, best first; empty if nothing beats chance), their `q_values_`,
+    `score_` (as in summary.json), `task_`, `model_`, `inferred_` and `set_aside_`.
     """
 
     def fit(
@@ -120,8 +121,10 @@ class FeatcutSelector(_Parameters, SelectorMixin, BaseEstimator):
             final = run_stages(study)["merge"]
             assert isinstance(final.value, Fitted)
             self.model_ = export_model(study, final.value.final.fit, final.kept)
-            self.score_ = msgspec.to_builtins(estimate(study, final.value))
+            self.score_ = msgspec.to_builtins(estimate(study, held_out(study, final.value)))
+            rates = final.value.q_values
         self.features_ = self.model_.features
+        self.q_values_ = np.array([rates.get(column, np.nan) for column in final.kept.tolist()])
         self.task_, self.set_aside_ = study.outcome.task, study.table.set_aside
         self.inferred_ = study.structure.inferred
         self.support_ = np.isin(np.arange(self.n_features_in_), final.kept)

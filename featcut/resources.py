@@ -19,7 +19,7 @@ Progress = Callable[[str, float], None]  # what is being done, and the share of 
 _CGROUPS = Path("/sys/fs/cgroup")
 
 
-def _silent(work: str, share: float) -> None:
+def silent(work: str, share: float) -> None:
     """Progress that nobody watches."""
 
 
@@ -27,10 +27,10 @@ def _silent(work: str, share: float) -> None:
 class Resources:
     threads: int
     memory: int
-    progress: Progress = _silent
+    progress: Progress = silent
 
     @classmethod
-    def allowed(cls, settings: Settings, progress: Progress = _silent) -> "Resources":
+    def allowed(cls, settings: Settings, progress: Progress = silent) -> "Resources":
         memory = byte_count(settings.memory) if settings.memory else _available_memory()
         return cls(settings.threads or _available_cores(), memory, progress)
 

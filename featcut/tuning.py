@@ -211,3 +211,21 @@ MOST_MERGED_FEATURES = 2000  # clustering takes memory in the square of this
 
 JACKKNIFE_BLOCKS = 25  # enough degrees of freedom; each costs one evaluation of the metric
 LARGEST_LOG_ERROR = 2.0  # near a perfect score, the logarithm of the error has no normal tail
+JACKKNIFE_ROWS = 20_000  # more would only cost time
+
+# Drift
+
+DRIFT_LEVEL = 1e-7  # per column, so that years of nightly jobs meet no false alarm
+DRIFT_SAMPLE, USUAL_ROWS = 5000, 20_000  # of the new rows and of the training rows; bounds on time
+OUTER_SHARE = 0.02  # at each end; unlike the extremes, what lies inside is safe from a wild cell
+FEWEST_SIZES = 20  # fewer values that are not 0 say little about a tail
+# Ratios of the new median size to the usual one. Pounds for kilograms is about the least change of
+# unit, and it is severe where at most this share of the training values would be as far out.
+LEAST_RATIO, UNHEARD_OF = 2.0, 1e-3
+# In a column with long tails, only cents for euros and the like stand out from another cohort.
+# Where most columns move the same way, less does.
+GROSS_RATIO, SHARED_RATIO = 20.0, 10.0
+# Shares of the new cells: a rise that is worth a note; of the other sign, where standardising makes
+# it a half; and empty, in a column that has gone.
+MILD_SHARE, OTHER_SIGN_SHARE, GONE_SHARE = 0.25, 0.35, 0.95
+FINGERPRINT_ROWS, MOST_MARKS = 2000, 100  # bounds on time; 100 genotypes tell any two people apart

@@ -20,7 +20,7 @@ from featcut.run.job import Job
 from featcut.settings import STAGES, Settings
 from featcut.stages.study import Study
 from featcut.validation.evidence import feature_evidence
-from featcut.validation.held_out import HeldOut
+from featcut.validation.held_out import held_out
 from featcut.validation.score import estimate
 
 ROOT = Path(__file__).parent.parent
@@ -79,7 +79,8 @@ class Run:
         self.final = self.results["merge"]
         self.fitted = self.final.value
         self.names = self.listed("merge")
-        self.score = msgspec.to_builtins(estimate(self.study, self.fitted))
+        self.held = held_out(self.study, self.fitted)
+        self.score = msgspec.to_builtins(estimate(self.study, self.held))
         self.model = export_model(self.study, self.fitted.final.fit, self.final.kept)
 
     def listed(self, stage):
@@ -90,11 +91,11 @@ class Run:
 
     def evidence(self):
         return feature_evidence(
-            self.study, self.fitted, self.final.kept, self.model.scales_in_words()
+            self.study, self.fitted, self.final.kept, self.model.scales_in_words(), self.held
         )
 
     def held_out(self):
-        return HeldOut(self.study, self.fitted).table()
+        return self.held.table()
 
     def r2_on(self, fresh):
         y = fresh["y"].to_numpy()

@@ -8,6 +8,10 @@ import typer
 
 from featcut.cli.options import (
     DEFAULT_OUT,
+    SWITCHES,
+    AbsentAsZero,
+    AllowDrift,
+    AsJson,
     Config,
     Data,
     Features,
@@ -20,7 +24,7 @@ from featcut.cli.options import (
     with_settings,
 )
 from featcut.cli.streams import complain, emit, require_standard_output, say
-from featcut.errors import NO_SIGNAL, DataError
+from featcut.errors import NO_SIGNAL, DataError, UsageError
 from featcut.settings import ROLES, STAGES, Settings, names_in
 from featcut.version import __version__
 
@@ -115,59 +119,137 @@ def _apply(
     **flags: Any,
 ) -> None:
     given = gather(flags, config)
-    quiet = given.pop("quiet", False)
+    quiet, allow_drift, zeros = (given.pop(name, False) for name in SWITCHES)
     from featcut.cli.display import display
     from featcut.cli.output import refuse_overwriting, write_batches
     from featcut.run.apply import Application
+    from featcut.run.model_rows import NewTable
 
     if output is not None:
-        others = map(Path, filter(None, [given.get("labels"), config]))
-        refuse_overwriting(output, folder, [data, *others])
+        refuse_overwriting(output, folder, _inputs(data, given, config))
     with display(quiet) as shown:
-        application = Application(folder, data, Settings(**given), transform, shown.progress)
+        table = NewTable(data, Settings(**given), zeros, shown.progress)
+        application = Application(folder, table, transform, allow_drift)
         write_batches(application.batches(), output, exact=transform)
     for note in [] if quiet else application.notes:
         say(f"note: {note}")
 
 
-@app.command(epilog="Example: featcut predict cut new.csv -o predictions.csv")
+def _inputs(data: Path, given: dict[str, Any], config: Path | None) -> list[Path]:
+    return [data, *map(Path, filter(None, [given.get("labels"), config]))]
+
+
+def _add_application(name: str, text: str, example: str) -> None:
+    @app.command(name, help=text, epilog=f"Example: featcut {name} cut {example}")
+    @with_settings(_READING)
+    def command(
+        folder: Results,
+        data: NewData,
+        output: Output = None,
+        allow_drift: AllowDrift = False,
+        absent_as_zero: AbsentAsZero = False,
+        config: Config = None,
+        quiet: Quiet = False,
+        **flags: Any,
+    ) -> None:
+        transform, place = name == "transform", Path(output or "-")
+        is_file = str(place) != "-" and not place.is_relative_to("/dev")
+        if transform and is_file and place.suffix.lower() not in (".csv", ".parquet"):
+            raise typer.BadParameter("The file must end in .csv or .parquet.", param_hint="-o")
+        switches = {"quiet": quiet, "allow_drift": allow_drift, "absent_as_zero": absent_as_zero}
+        _apply(folder, data, output, transform, config, **switches, **flags)
+
+
+_add_application("predict", "Apply a finished run to new rows.", "new.csv -o predictions.csv")
+_add_application(
+    "transform",
+    "Write the reduced table: the model's terms, with the ID and the outcome.",
+    "wide.parquet -o narrow.parquet",
+)
+
+
+@app.command(epilog="Example: featcut evaluate cut cohort2.csv --by site --report proof.html")
 @with_settings(_READING)
-def predict(
+def evaluate(
     folder: Results,
     data: NewData,
-    output: Output = None,
+    by: Annotated[
+        str | None, typer.Option(metavar="COL", help="Also score each level of this column.")
+    ] = None,
+    threshold: Annotated[
+        float | None,
+        typer.Option(metavar="P", help="The probability from which a row counts as positive."),
+    ] = None,
+    as_json: AsJson = False,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="Also write a page with the plots.")
+    ] = None,
+    absent_as_zero: AbsentAsZero = False,
     config: Config = None,
     quiet: Quiet = False,
     **flags: Any,
 ) -> None:
-    """Apply a finished run to new rows."""
-    _apply(folder, data, output, False, config, quiet=quiet, **flags)
+    """Score a finished run on another table that has the outcome."""
+    require_standard_output()
+    if threshold is not None and not 0 < threshold < 1:
+        raise UsageError(f"--threshold must be between 0 and 1, not {threshold}.")
+    given = gather(flags | {"quiet": quiet, "absent_as_zero": absent_as_zero}, config)
+    quiet, _, zeros = (given.pop(name, False) for name in SWITCHES)
+    from featcut.cli.display import display
+    from featcut.cli.output import refuse_overwriting
+    from featcut.report.performance import evaluation_lines
+    from featcut.results.files import lines, replacing
+    from featcut.results.versioned import encode_json
+    from featcut.run.evaluation import Evaluator
+    from featcut.run.model_rows import NewTable
+
+    if report is not None:
+        refuse_overwriting(report, folder, _inputs(data, given, config), "--report")
+    with display(quiet) as shown:
+        table = NewTable(data, Settings(**given), zeros, shown.progress)
+        evaluation, predictions = Evaluator(folder, table, by, threshold).evaluate()
+    if report is not None:
+        from featcut.report.page import render_evaluation
+
+        with replacing(report) as partial:
+            partial.write_bytes(render_evaluation(evaluation, predictions.table()).encode())
+    for note in [] if quiet else evaluation.notes:
+        say(f"note: {note}")
+    emit(encode_json(evaluation) if as_json else lines(evaluation_lines(evaluation)))
 
 
-@app.command(epilog="Example: featcut transform cut wide.parquet -o narrow.parquet")
-@with_settings(_READING)
-def transform(
+@app.command(epilog="Example: featcut formula cut --csv > model.csv")
+def formula(
     folder: Results,
-    data: NewData,
-    output: Output = None,
-    config: Config = None,
-    quiet: Quiet = False,
-    **flags: Any,
+    as_csv: Annotated[
+        bool, typer.Option("--csv", help="Print a sheet whose second row holds the formulas.")
+    ] = False,
 ) -> None:
-    """Write the reduced table: the model's terms, with the ID and the outcome."""
-    is_file = output is not None and str(output) != "-" and not output.is_relative_to("/dev")
-    if output is not None and is_file and output.suffix.lower() not in (".csv", ".parquet"):
-        raise typer.BadParameter("The file must end in .csv or .parquet.", param_hint="-o")
-    _apply(folder, data, output, True, config, quiet=quiet, **flags)
+    """Print the model in the columns' own units, as spreadsheet formulas."""
+    from featcut.report.formula_text import as_sheet, as_text
+    from featcut.run.model_rows import load_model
+
+    require_standard_output()
+    emit((as_sheet if as_csv else as_text)(load_model(folder)[0]).encode())
 
 
 @app.command(epilog="Example: featcut inspect counts.tsv --labels samples.csv --target status")
 @with_settings(
-    [*ROLES, "task", "independent_rows", "exclude", "always", "missing", "preprocess", *_READING]
+    [
+        *ROLES,
+        "task",
+        "positive",
+        "independent_rows",
+        "exclude",
+        "always",
+        "missing",
+        "preprocess",
+        *_READING,
+    ]
 )
 def inspect(
     data: Data,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    as_json: AsJson = False,
     config: Config = None,
     **flags: Any,
 ) -> None:

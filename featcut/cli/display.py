@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from featcut.cli.streams import say
-from featcut.report.text import score_line, stage_line, table_line
+from featcut.report.performance import metrics_line
+from featcut.report.text import confirmed_line, score_line, stage_line, table_line
 from featcut.results.summary import (
     Summary,
 )
@@ -65,6 +66,10 @@ class PlainDisplay(Display):
             if not any(note in earlier.notes for earlier in before):
                 self.line(f"note: {note}", "yellow")
         self.details(record.place, summary)
+        if any(each.q_value is not None for each in summary.evidence):
+            self.line(confirmed_line(summary))
+        if (found := summary.performance) is not None:
+            self.line(metrics_line(found, summary.score.metric, summary.positive))
         if summary.finished:
             self.line(score_line(summary), "bold green" if stage.kept else "bold")
 

@@ -48,6 +48,16 @@ Config = Annotated[
 Quiet = Annotated[
     bool, typer.Option("-q", "--quiet", help="Say nothing but errors.", rich_help_panel="Running")
 ]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+AllowDrift = Annotated[
+    bool,
+    typer.Option("--allow-drift", help="Go on, even if the rows are unlike the training rows."),
+]
+AbsentAsZero = Annotated[
+    bool,
+    typer.Option("--absent-as-zero", help="A column of counts that the file lacks is all zero."),
+]
+SWITCHES = ("quiet", "allow_drift", "absent_as_zero")  # for config files too, but no settings
 
 
 def _value_type(setting: Field[Any]) -> Any:
@@ -126,7 +136,7 @@ def _read_config(config: Path | None) -> dict[str, Any]:
 
 def _checked(config: Path, key: str, value: Any) -> Any:
     kinds = {name: _value_type(each) for name, each in _SETTINGS.items()}
-    kinds |= {"out": str, "quiet": bool}
+    kinds |= {"out": str} | dict.fromkeys(SWITCHES, bool)
     if (kind := kinds.get(key.replace("-", "_"))) is None:
         near = "".join(f" Did you mean '{name}'?" for name in get_close_matches(key, kinds, 1))
         raise UsageError(f"{config}: unknown key '{key}'. Keys are the names of flags.{near}")

@@ -1,10 +1,12 @@
-"""Where `predict` and `transform` write: a file that appears whole, or an open stream."""
+"""Where `predict` and `transform` write: a file or a stream, which gets all or nothing."""
 
 import os
+import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import IO
 
 import polars as pl
@@ -21,7 +23,7 @@ _STANDARD_OUTPUT, _STANDARD_ERROR = 1, 2
 _DESCRIPTOR_FOLDERS = (Path("/dev/fd"), Path("/proc/self/fd"))
 
 
-def refuse_overwriting(output: Path, results: Path, inputs: list[Path]) -> None:
+def refuse_overwriting(output: Path, results: Path, inputs: list[Path], flag: str = "-o") -> None:
     target, folders = output.resolve(), [path for path in inputs if path.is_dir()]
     kept = [*inputs, *(results / name for name in (MODEL, MANIFEST, *own_files(results)))]
     kept += [file for path in inputs for file in input_files(path)]
@@ -30,11 +32,15 @@ def refuse_overwriting(output: Path, results: Path, inputs: list[Path]) -> None:
         any(file.exists() and file.samefile(output) for file in kept)
         or any(map(target.is_relative_to, hidden))
     ):
-        raise UsageError(f"-o {output} would overwrite an input or a result. Choose another name.")
+        raise UsageError(
+            f"{flag} {output} would overwrite an input or a result. Choose another name."
+        )
     for folder in folders:
         inside = target.is_relative_to(folder.resolve())
         if is_part_name(output.name) and output.suffix and inside:
-            raise UsageError(f"-o {output} would become a part of {folder}. Choose another folder.")
+            raise UsageError(
+                f"{flag} {output} would become a part of {folder}. Choose another folder."
+            )
 
 
 def write_batches(batches: Iterable[pl.DataFrame], output: Path | None, exact: bool) -> None:
@@ -61,16 +67,20 @@ def _write_parquet(first: pl.DataFrame, rest: Iterator[pl.DataFrame], stream: IO
 
 @contextmanager
 def _opened(output: Path | None) -> Iterator[IO[bytes]]:
-    """A stream that the shell opened is written where it stands, so that `>>` appends."""
+    """Nothing arrives unless the block ends well."""
     descriptor = _descriptor(output)
-    if output is not None and descriptor is None:
+    if output is not None and descriptor is None and (output.is_file() or not output.exists()):
         with replacing(output) as partial, partial.open("wb") as stream:
             yield stream
         return
     if descriptor == _STANDARD_OUTPUT:
         require_standard_output()
-    with open(descriptor or _STANDARD_OUTPUT, "wb", closefd=False) as stream:
-        yield stream
+    with TemporaryFile() as spool:
+        yield spool
+        spool.seek(0)
+        # A stream that the shell opened is written where it stands, so that `>>` appends.
+        with open(descriptor or str(output), "wb", closefd=descriptor is None) as stream:
+            shutil.copyfileobj(spool, stream)
 
 
 def _descriptor(output: Path | None) -> int | None:

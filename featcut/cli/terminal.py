@@ -12,9 +12,8 @@ from rich.text import Text
 from featcut.cli.display import PlainDisplay
 from featcut.cli.histogram import advice, histogram
 from featcut.report.cuts import scored
-from featcut.report.text import funnel_line
+from featcut.report.text import confirmed_features, funnel_line, q_text
 from featcut.results.summary import (
-    Evidence,
     ScreenFacts,
     Summary,
     VarianceFacts,
@@ -60,7 +59,7 @@ class TerminalDisplay(PlainDisplay):
         if summary.finished:
             self.line(f"\n{funnel_line(summary)}", "bold")
             if summary.features:
-                self._console.print(_features(summary.evidence))
+                self._console.print(_features(summary))
 
 
 def _deciles(scores: pl.Series, title: str, width: int) -> Table:
@@ -73,14 +72,22 @@ def _deciles(scores: pl.Series, title: str, width: int) -> Table:
     return table
 
 
-def _features(evidence: list[Evidence]) -> Table:
+def _features(summary: Summary) -> Table:
+    """The confirmed ones first."""
+    confirmed, towards = set(confirmed_features(summary)), summary.positive
     table = Table(box=box.SIMPLE_HEAD)
     table.add_column("feature", overflow="fold")
-    for title in ("effect per SD", "score lost without", "folds chose it"):
-        table.add_column(title, justify="right")
-    for each in evidence[:_SHOWN_FEATURES]:
-        loss, share = _number(each.loss_without, ".3f"), _number(each.fold_frequency, ".0%")
-        table.add_row(Text(each.feature), _number(each.standardized), loss, share)
+    effect = "effect per SD" + f" for '{towards}'" * (towards is not None)
+    for title in ("q-value", effect, "score lost without", "folds chose it"):
+        table.add_column(Text(title), justify="right")
+    evidence = sorted(summary.evidence, key=lambda each: each.feature not in confirmed)
+    for place, each in enumerate(evidence[:_SHOWN_FEATURES]):
+        if confirmed and place == len(confirmed):
+            table.add_row(Text("not confirmed:", "italic"))
+        size = _number(each.standardized) + f" for '{each.towards}'" * (each.towards != towards)
+        loss, share = _number(each.loss_without, "z.3f"), _number(each.fold_frequency, ".0%")
+        cells = map(Text, (each.feature, q_text(each.q_value), size, loss, share))
+        table.add_row(*cells, style="bold" if each.feature in confirmed else "")
     if len(evidence) > _SHOWN_FEATURES:
         table.add_row(Text(f"and {len(evidence) - _SHOWN_FEATURES:,} more in features.csv", "dim"))
     return table

@@ -50,6 +50,11 @@ class Outcome(ABC):
         """Reads the outcome, or says what is wrong with it."""
 
     @classmethod
+    def encode_as(cls, columns: OutcomeColumns, classes: list[str]) -> "Outcome":
+        """Reads another table's outcome for a saved model, which has these classes."""
+        return cls.encode(columns)
+
+    @classmethod
     def predictions(cls, eta: Floats, classes: list[str]) -> pl.DataFrame:
         """What `predict` writes."""
         return pl.DataFrame({"prediction": eta[0]})
@@ -82,6 +87,10 @@ class Outcome(ABC):
     def strata(self) -> Floats:
         """Rows with close values should be spread over the folds."""
         return self.y[0]
+
+    def threshold(self) -> float | None:
+        """For two classes, the probability from which a new row should count as positive."""
+        return None
 
     def start(self) -> Floats:
         """Per output, an intercept near that of the model without features."""

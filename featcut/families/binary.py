@@ -1,5 +1,7 @@
 """Two classes: logistic regression."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from featcut.arrays import Floats
@@ -7,14 +9,18 @@ from featcut.errors import DataError
 from featcut.families.base import Outcome
 from featcut.families.columns import OutcomeColumns
 from featcut.families.labels import Labels, encode_classes
+from featcut.families.positive import positive_place
 
 
 def logistic(eta: Floats) -> Floats:
     return 0.5 + 0.5 * np.tanh(eta / 2)
 
 
+@dataclass(frozen=True)
 class Binary(Labels):
-    """loss = log(1 + exp(eta)) - y eta. `y` is 1 for the class that sorts last."""
+    """loss = log(1 + exp(eta)) - y eta. `y` is 1 for the positive class, the last of `classes`."""
+
+    positive_sorts_first: bool = False
 
     task = "binary"
     metric = "AUC"
@@ -34,7 +40,21 @@ class Binary(Labels):
                 f"{len(classes)}, among them {', '.join(map(repr, classes[:5]))}. "
                 "Correct the labels, or use --task multiclass."
             )
-        return cls(indicators[1:], columns.weights, classes)
+        return cls.of(indicators, classes, columns)
+
+    @classmethod
+    def of(cls, indicators: Floats, classes: list[str], columns: OutcomeColumns) -> "Binary":
+        place = positive_place(classes, columns.settings.positive)
+        ordered = [classes[1 - place], classes[place]]
+        return cls(indicators[[place]], columns.weights, ordered, positive_sorts_first=not place)
+
+    def strata(self) -> Floats:
+        """In the labels' own order, so that --positive changes no fold."""
+        return 1 - self.y[0] if self.positive_sorts_first else self.y[0]
+
+    def threshold(self) -> float:
+        """The share of positives. For true probabilities, that is where Youden's index peaks."""
+        return float(np.average(self.y[0], weights=self.weights))
 
     @staticmethod
     def probabilities(eta: Floats) -> Floats:

@@ -22,21 +22,38 @@ class Target:
 
 
 def encode_target(roles: pl.DataFrame, settings: Settings) -> Target:
+    columns = _columns(roles, settings)
+    seen = columns.roles["target"].filter(columns.known)
+    if seen.n_unique() == 1:
+        raise only_one_value(settings.target, seen[0])
+    task = settings.task or ("survival" if settings.event else _infer_task(seen))
+    outcome = family(task).encode(columns)
+    if settings.positive is not None and outcome.task != "binary":
+        raise DataError(f"--positive is for two classes, and the task is {outcome.task}. Drop it.")
+    return Target(outcome, columns.known)
+
+
+def encode_for_model(
+    roles: pl.DataFrame, rows: Mask, settings: Settings, classes: list[str]
+) -> Target:
+    """These `rows` of another table, for a saved model of `settings.task` and these classes."""
+    assert settings.task is not None
+    columns = _columns(roles, settings, rows)
+    return Target(family(settings.task).encode_as(columns, classes), columns.known)
+
+
+def _columns(roles: pl.DataFrame, settings: Settings, rows: Mask | bool = True) -> OutcomeColumns:
     """Rows that lack any role, or that weigh nothing, are not `known`."""
     roles = roles.with_columns(pl.selectors.float().replace([np.inf, -np.inf], None).fill_nan(None))
-    known = roles.select(pl.all_horizontal(pl.all().is_not_null())).to_series().to_numpy()
+    known = rows & roles.select(pl.all_horizontal(pl.all().is_not_null())).to_series().to_numpy()
     weights: Floats = np.ones(len(roles))
     if settings.weights is not None:
         weights = numbers(roles["weights"], settings.weights, "--weights", least=0)
         known = known & (weights > 0)
-    seen = roles["target"].filter(known)
-    if seen.is_empty():
+    if not known.any():
         raise DataError(f"No row has a value in {', '.join(settings.roles.values())}. Fill it in.")
-    if seen.n_unique() == 1:
-        raise only_one_value(settings.target, seen[0])
     weights = np.where(known, weights / weights[known].mean(), 0.0)
-    task = settings.task or ("survival" if settings.event else _infer_task(seen))
-    return Target(family(task).encode(OutcomeColumns(roles, known, weights, settings)), known)
+    return OutcomeColumns(roles, known, weights, settings)
 
 
 def _infer_task(seen: pl.Series) -> Task:

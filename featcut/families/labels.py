@@ -8,10 +8,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from featcut.arrays import Floats, Mask
+from featcut.arrays import Floats, Indices, Mask
 from featcut.errors import DataError
 from featcut.families.base import Outcome
 from featcut.families.columns import OutcomeColumns, only_one_value
+from featcut.families.positive import place_of
 
 _MAX_CLASSES = 100
 
@@ -29,8 +30,27 @@ class Labels(Outcome):
         likeliest = pl.Series(classes).gather(chances.argmax(axis=0))
         return pl.DataFrame({"prediction": likeliest, **columns})
 
+    @classmethod
+    def encode_as(cls, columns: OutcomeColumns, classes: list[str]) -> Outcome:
+        labels = columns.roles["target"].cast(pl.String)
+        places = {
+            label: place_of(label, classes) for label in labels.filter(columns.known).unique()
+        }
+        if unknown := sorted(label for label, place in places.items() if place is None):
+            raise DataError(
+                f"'{columns.settings.target}' holds {unknown[0]!r}, but the model knows only "
+                f"{', '.join(map(repr, classes[:10]))}. Spell the classes alike."
+            )
+        numbers = labels.replace_strict(places, default=0).to_numpy()
+        indicators = (np.arange(len(classes))[:, None] == numbers).astype(float)
+        return cls(indicators[-cls.outputs_for(classes) :], columns.weights, classes)
+
+    def class_numbers(self) -> Indices:
+        """Per row, its place in `classes`."""
+        return self.y.argmax(axis=0) if len(self.y) > 1 else self.y[0].astype(np.intp)
+
     def truth(self) -> dict[str, NDArray[Any]]:
-        return {"truth": np.array(self.classes)[self.strata().astype(int)]}
+        return {"truth": np.array(self.classes)[self.class_numbers()]}
 
     def shares(self) -> Floats:
         """The share of rows in each class, never 0 or 1."""

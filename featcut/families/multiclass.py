@@ -26,7 +26,7 @@ class Multiclass(Labels):
     def encode(cls, columns: OutcomeColumns) -> Outcome:
         indicators, classes = encode_classes(columns)
         if len(classes) == 2:
-            return Binary(indicators[1:], columns.weights, classes)
+            return Binary.of(indicators, classes, columns)
         return cls(indicators, columns.weights, classes)
 
     @classmethod
@@ -38,7 +38,7 @@ class Multiclass(Labels):
         return softmax(eta)
 
     def strata(self) -> Floats:
-        return self.y.argmax(axis=0).astype(float)
+        return self.class_numbers().astype(float)
 
     def start(self) -> Floats:
         return np.log(self.shares())

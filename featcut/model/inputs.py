@@ -62,12 +62,15 @@ class Input(Struct, frozen=True, omit_defaults=True):
             return look_up(np.array(self.effects), level_numbers)
         return indicator(level_numbers, levels.index(str(self.level)))
 
-    def of_numbers(self, values: Floats, row_terms: Floats | None) -> Floats:
-        """`values` holds the column, and below it the one to subtract, if any."""
+    def source(self, values: Floats, row_terms: Floats | None) -> Floats:
+        """The steps before the limits. `values` holds the column, then any one to subtract."""
         x = blank_codes(values, np.array([self.codes]))
         if self.row_mapped and row_terms is not None:
             x = map_rows(x, row_terms)
-        x = x[:1] - x[1:].sum(axis=0)
+        return x[0] - x[1:].sum(axis=0)
+
+    def of_source(self, source: Floats) -> Floats:
+        x = source[None].copy()
         low = -np.inf if self.least is None else self.least
         high = np.inf if self.most is None else self.most
         center, unit = (self.log.center, self.log.unit) if self.log else (0, 0)

@@ -12,12 +12,14 @@ from featcut.arrays import Floats
 from featcut.data.variants import Variant
 from featcut.families import family
 from featcut.model.curves import Curve
+from featcut.model.fingerprint import Fingerprint
 from featcut.model.forest import Forest
 from featcut.model.inputs import Input, Positive, Standard
 from featcut.model.preprocessing.codes import blank_codes
 from featcut.model.preprocessing.outcome import from_log
 from featcut.model.preprocessing.row_maps import RowMap
 from featcut.model.terms import multiply
+from featcut.model.usual import Usual
 from featcut.results.versioned import FORMAT_VERSION, decode_versioned, encode_json
 from featcut.settings import Task
 
@@ -78,6 +80,12 @@ class Model(Struct, frozen=True, kw_only=True):
     forest: Forest | None = None
     layer: str | None = None  # of an .h5ad file; another one would hold other values
     variants: dict[str, Variant] = {}  # those of the needed columns that are genotypes
+    # The rest is for checking and evaluating other rows.
+    threshold: float | None = None  # of two classes
+    usual: list[Usual] = []
+    related_rows: bool = False  # the training rows had groups or an order in time
+    fingerprint: Fingerprint | None = None
+    covariates: "Model | None" = None  # of the --always columns alone
 
     def __post_init__(self) -> None:
         outputs = family(self.task).outputs_for(self.classes)
@@ -98,6 +106,7 @@ class Model(Struct, frozen=True, kw_only=True):
         for term in self.terms:
             _require(max(term.inputs) < len(self.inputs), "a term's inputs exist")
             _require(len(term.coefficients) == outputs, "a term has a coefficient per output")
+        _require(all(0 <= u.input < len(self.inputs) for u in self.usual), "usual inputs exist")
         if (forest := self.forest) is not None:
             fits = max(forest.input) < len(self.inputs) and len(forest.leaves) == outputs
             _require(fits, "the trees fit the inputs and the outputs")
@@ -108,6 +117,14 @@ class Model(Struct, frozen=True, kw_only=True):
         subtracted = [each.minus for each in self.inputs if each.minus is not None]
         needed = [*self.features, *subtracted, *(self.row_map.columns if self.row_map else [])]
         return [name for name in dict.fromkeys(needed) if name not in self.categories]
+
+    @property
+    def counted_columns(self) -> set[str]:
+        """Those that a table of counts could leave out for being all zero."""
+        own = {self.inputs[u.input].column for u in self.usual if u.zero and not u.negative[1]}
+        if self.row_map is not None and self.row_map.map.kind != "snv":
+            own |= set(self.row_map.columns)
+        return own - self.variants.keys()
 
     def scales_in_words(self) -> dict[str, str]:
         """Per feature: its scales and shapes, such as "log; step" or "linear; in trees"."""
@@ -131,27 +148,37 @@ class Model(Struct, frozen=True, kw_only=True):
     def load(cls, file: Path) -> "Model":
         return decode_versioned(file, cls)
 
-    def _inputs(self, rows: pl.DataFrame) -> Floats:
+    def sources(self, rows: pl.DataFrame) -> Floats:
+        """Per input, its values before its limits and its scale; of a category, level numbers."""
         row_terms = None
         if (whole := self.row_map) is not None:
             cells = blank_codes(_numbers(rows, whole.columns), np.array([whole.codes]))
             row_terms = whole.map.terms(whole.map.sums(cells))
-        inputs = np.empty((len(self.inputs), len(rows)))
-        for found, each in zip(inputs, self.inputs, strict=True):
+        sources = np.empty((len(self.inputs), len(rows)))
+        for found, each in zip(sources, self.inputs, strict=True):
             if (levels := self.categories.get(each.column)) is None:
                 names = [each.column] if each.minus is None else [each.column, each.minus]
-                values = each.of_numbers(_numbers(rows, names), row_terms)
+                found[:] = each.source(_numbers(rows, names), row_terms)
             else:
                 text = rows[each.column].cast(pl.String)
                 numbers = text.replace_strict(levels, range(len(levels)), default=None)
-                values = each.of_levels(numbers.cast(pl.Float64).to_numpy(), levels)
+                found[:] = numbers.cast(pl.Float64).to_numpy()
+        return sources
+
+    def standardised(self, sources: Floats) -> Floats:
+        inputs = np.empty_like(sources)
+        for found, source, each in zip(inputs, sources, self.inputs, strict=True):
+            levels = self.categories.get(each.column)
+            values = each.of_source(source) if levels is None else each.of_levels(source, levels)
             found[:] = each.standard.apply(values)
         return inputs
 
     def linear_predictor(self, rows: pl.DataFrame) -> Floats:
         """For a quantity, in its own units."""
-        inputs = self._inputs(rows)
-        eta = np.outer(self.intercept, np.ones(len(rows)))
+        return self.of_inputs(self.standardised(self.sources(rows)))
+
+    def of_inputs(self, inputs: Floats) -> Floats:
+        eta = np.outer(self.intercept, np.ones(inputs.shape[1]))
         for term in self.terms:
             eta += np.outer(term.coefficients, term.values(inputs))
         if self.forest is not None:
@@ -163,7 +190,7 @@ class Model(Struct, frozen=True, kw_only=True):
 
     def transform(self, rows: pl.DataFrame) -> list[pl.Series]:
         """A column per term. A plain feature, of whatever levels or shape, stays as it was."""
-        inputs = self._inputs(rows)
+        inputs = self.standardised(self.sources(rows))
         columns: dict[tuple[str, str], pl.Series] = {}
         for term in self.terms:
             if term.kind in ("column", "curve"):

@@ -1,13 +1,13 @@
 """The columns that a saved model needs, from a file of new rows, a batch of rows at a time."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 import polars as pl
 
 from featcut.data.variants import Variant
-from featcut.errors import DataError
+from featcut.errors import LackingColumnsError
 from featcut.phrases import counted
 from featcut.readers.columns.exact import as_numbers, as_text, numbers_of_text
 from featcut.readers.columns.names import among, quoted, respellings, some, suggestion
@@ -34,6 +34,7 @@ class NewRows:
         categories: dict[str, list[str]],
         optional: list[str],
         variants: dict[str, Variant] | None = None,
+        zero_if_absent: Collection[str] = (),
     ) -> None:
         needed = [*numeric, *categories]
         wanted = list(dict.fromkeys([*needed, *optional]))
@@ -44,11 +45,19 @@ class NewRows:
         self._flipped = [name for name in numeric if name in found and found[name].flipped]
         self._spelled = {name: found[name].name if name in found else name for name in wanted}
         self._spelled |= dataset.respellings([name for name in wanted if name not in found])
-        if lacking := dataset.lacking([self._spelled[name] for name in needed]):
-            raise DataError(
+        lacking = dataset.lacking([self._spelled[name] for name in needed])
+        # A file that has none of the columns is the wrong file.
+        self._zeros = [
+            name for name in lacking if name in zero_if_absent and len(lacking) < len(needed)
+        ]
+        absent = set(self._zeros)
+        if lacking := [name for name in lacking if name not in absent]:
+            raise LackingColumnsError(
                 f"{dataset.source.title} lacks {some(lacking)}, which the model needs. "
-                + suggestion(lacking[0], dataset.known)
+                + suggestion(lacking[0], dataset.known),
+                lacking,
             )
+        numeric = [name for name in numeric if name not in absent]
         self._numeric, self._categories = numeric, categories
         self._batch_cells = min(_MOST_CELLS, resources.memory // _WORKING_BYTES)
         # A few cells are read in one pass with the IDs.
@@ -62,7 +71,14 @@ class NewRows:
         )
         is_unnamed = ids is not None and ids.name.startswith("__index_level_")
         self.ids = ids.alias("id") if ids is not None and is_unnamed else ids
+        self._matched = dataset.labels.matched if dataset.labels else None
+        if self.ids is not None and self._matched is not None:
+            self.ids = self.ids.filter(self._matched)
         self._notes = [*dataset.source.notes, *dataset.notes]
+        if absent:
+            self._notes.append(
+                f"Took {counted(len(absent), 'absent column')} as 0: {some(self._zeros)}."
+            )
         if unchecked := [name for name, each in found.items() if each.unchecked]:
             self._notes.append(
                 f"{dataset.source.title} counts another allele of {some(unchecked)}. Neither file "
@@ -78,7 +94,8 @@ class NewRows:
 
     @property
     def count(self) -> int:
-        return self._dataset.source.rows
+        """With labels, only the rows that have them."""
+        return self._dataset.source.rows if self._matched is None else int(self._matched.sum())
 
     def batches(self, outputs: int = 0) -> Iterator[pl.DataFrame]:
         """In input order. `outputs` is how many cells the caller will make of each row."""
@@ -90,7 +107,11 @@ class NewRows:
             found = {name: column.slice(start, size) for name, column in self._held.items()}
             typed = self._typed(found | dict(zip(self._streamed, columns, strict=True)))
             typed |= {name: column.slice(start, size) for name, column in self._optional.items()}
-            yield from pl.DataFrame(typed).iter_slices(rows)
+            typed |= dict.fromkeys(self._zeros, pl.zeros(size, pl.Int64, eager=True))
+            batch = pl.DataFrame(typed)
+            if self._matched is not None:
+                batch = batch.filter(self._matched.slice(start, size))
+            yield from batch.iter_slices(rows)
             start += size
 
     def _typed(self, found: dict[str, pl.Series]) -> dict[str, pl.Series]:

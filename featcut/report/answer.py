@@ -10,6 +10,8 @@ def score_meaning(saved: Saved) -> str:
     summary = saved.summary
     assert summary.task is not None
     meaning = f"This is {family(summary.task).meaning}."
+    if summary.positive is not None:
+        meaning += f" The positive class is '{summary.positive}'."
     if len(summary.classes) > 2:
         sizes = summary.classes.values()
         meaning += f" Always naming the largest class would score {max(sizes) / sum(sizes):.3f}."
@@ -22,6 +24,11 @@ def warnings(saved: Saved) -> list[str]:
 
 
 def no_signal_reasons(saved: Saved) -> list[str]:
+    if count := saved.summary.unconfirmed:
+        return [
+            f"A model of {counted(count, 'column')} predicts better than chance, but none of "
+            f"them has a q-value of at most {saved.settings.fdr:g}. Raise --fdr, or leave it out."
+        ]
     reasons = []
     if screen := saved.facts(ScreenFacts):
         best, noise = saved.csv("screen.quantiles.csv")["score"][100], screen.noise_level

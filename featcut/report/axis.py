@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 _MOST_STEPS = 6
+_NAME_ROOM = 42  # characters along an axis
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,7 @@ class Axis:
     high: float
     ticks: list[float]
     logarithmic: bool = False
+    names: list[str] | None = None  # of the ticks, in place of their numbers
 
     def places(self, values: ArrayLike) -> NDArray[np.float64]:
         """From 0 at the axis's low end to 1 at its high end."""
@@ -25,10 +27,15 @@ class Axis:
 
     def labels(self) -> list[dict[str, float | str]]:
         places = self.places(self.ticks).tolist()
-        return [
-            {"value": place, "label": _tick_text(tick)}
-            for place, tick in zip(places, self.ticks, strict=True)
-        ]
+        texts = self.names or map(_tick_text, self.ticks)
+        return [{"value": place, "label": text} for place, text in zip(places, texts, strict=True)]
+
+
+def named_axis(title: str, names: list[str]) -> Axis:
+    """The names stand at 0, 1, 2 and so on."""
+    room = _NAME_ROOM // len(names)
+    short = [name if len(name) <= room else f"{name[: room - 1]}…" for name in names]
+    return Axis(title, -0.5, len(names) - 0.5, list(range(len(names))), names=short)
 
 
 def linear_axis(title: str, values: ArrayLike, whole: bool = False) -> Axis:

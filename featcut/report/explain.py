@@ -6,8 +6,10 @@ from typing import Any
 import polars as pl
 
 from featcut.errors import DataError
+from featcut.model.saved import Model
 from featcut.report.groups import merged_groups
-from featcut.report.text import STAND_IN_CORRELATION
+from featcut.report.text import STAND_IN_CORRELATION, confirmed_features, q_text
+from featcut.results.layout import MODEL
 from featcut.results.saved import Saved
 from featcut.results.summary import (
     Evidence,
@@ -156,7 +158,12 @@ def _evidence(saved: Saved, feature: Evidence) -> list[str]:
         coefficient = f"{feature.coefficient:.3g} per unit, {coefficient}"
     if feature.coefficient_of != name:
         coefficient += f" (its largest: {feature.coefficient_of})"
+    if (positive := saved.summary.positive) is not None:
+        coefficient += f", for the log odds of '{positive}'"
     facts = {"scale": feature.scale, "coefficient": coefficient}
+    if feature.q_value is not None:
+        confirmed = name in confirmed_features(saved.summary)
+        facts["q-value"] = f"{q_text(feature.q_value)}: {'' if confirmed else 'not '}confirmed"
     if feature.loss_without is not None:
         facts["loss without it"] = f"{feature.loss_without:.3g} of held-out {metric}"
     facts["fold frequency"] = f"chosen in {feature.fold_frequency:.0%} of the folds"
@@ -166,7 +173,8 @@ def _evidence(saved: Saved, feature: Evidence) -> list[str]:
         facts["stand-ins"] = "; ".join(
             f"{s.column} ({s.correlation:.2f})" for s in feature.stand_ins
         )
-    for loadings in (group.loadings for group in merged_groups(saved) if name in group.loadings):
+    groups = merged_groups(Model.load(saved.find(MODEL)))
+    for loadings in (group.loadings for group in groups if name in group.loadings):
         others = ", ".join(other for other in loadings if other != name)
         facts["merged group"] = f"with {others}; its loading is {loadings[name]:.2f}"
     return [f"  {title:20}{fact}" for title, fact in facts.items()]

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 
 from featcut.model.saved import Model
-from featcut.results.layout import MODEL
-from featcut.results.saved import Saved
 
 
 @dataclass(frozen=True)
@@ -13,8 +11,7 @@ class MergedGroup:
     explained: float | None
 
 
-def merged_groups(saved: Saved) -> list[MergedGroup]:
-    model = Model.load(saved.find(MODEL))
+def merged_groups(model: Model) -> list[MergedGroup]:
     return [
         MergedGroup(
             {

@@ -1,26 +1,44 @@
-"""`report.html`: one offline page, from saved results alone."""
+"""`report.html` and the page of `evaluate`: each one offline page, from results alone."""
 
 import math
+import re
+from functools import partial
 from pathlib import Path
+from typing import Any
 
+import polars as pl
 from jinja2 import Environment, PackageLoader
+from markupsafe import Markup
 
+from featcut.model.saved import Model
 from featcut.phrases import counted
-from featcut.report import answer, text
+from featcut.report import answer, performance, text
+from featcut.report.effect_figures import effect_figures
 from featcut.report.groups import merged_groups
-from featcut.report.prediction_figures import Confusion, prediction_figure
+from featcut.report.methods import methods_paragraph
+from featcut.report.prediction_figures import prediction_plots
+from featcut.report.spectrum import spectrum_figure
 from featcut.report.stage_figures import stage_figures
+from featcut.results.layout import HELD_OUT, MODEL
+from featcut.results.performance import Evaluation
 from featcut.results.saved import Saved
-from featcut.results.summary import (
-    MergeFacts,
-)
+from featcut.results.summary import MergeFacts
 from featcut.settings import STAGES
+from featcut.version import __version__
 
 _LONGEST_NAME = 200
+_LONG_NAME = 24
+# A long name may break after a separator, or where a capital follows a small letter.
+_BREAKS = re.compile(r"(?<=[_|;:./+,=])(?=[^_|;:./+,=])|(?<=[a-z])(?=[A-Z])")
 
 
 def _clipped(name: str, most: int = _LONGEST_NAME) -> str:
     return name if len(name) <= most else f"{name[: most - 1]}…"
+
+
+def _breakable(name: str) -> Markup:
+    parts = _BREAKS.split(_clipped(name)) if len(name) > _LONG_NAME else [name]
+    return Markup("<wbr>").join(parts)
 
 
 def _number(value: float | None, form: str = "#.3g") -> str:
@@ -30,33 +48,70 @@ def _number(value: float | None, form: str = "#.3g") -> str:
 _TEMPLATES = Environment(
     loader=PackageLoader("featcut.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True
 )
-_TEMPLATES.filters |= {"clipped": _clipped, "number": _number, "counted": counted}
+_TEMPLATES.filters |= {
+    "clipped": _clipped,
+    "breakable": _breakable,
+    "number": _number,
+    "counted": counted,
+    "q_value": text.q_text,
+}
 
 
 def render_report(places: list[Path]) -> str:
     """Each saved file is taken from the first of `places` that has it."""
     saved = Saved(places)
     summary, merge = saved.summary, saved.facts(MergeFacts)
-    predictions = prediction_figure(saved) if summary.validated and summary.features else None
     return _TEMPLATES.get_template("report.html").render(
         summary=summary,
         settings=saved.settings,
         table_line=text.table_line(summary),
         score_line=text.score_line(summary),
-        score_meaning=answer.score_meaning(saved) if merge else "",
         warnings=answer.warnings(saved),
-        no_signal_reasons=[] if saved.has_signal or not merge else answer.no_signal_reasons(saved),
         funnel=_funnel(saved),
         figures=stage_figures(saved),
-        groups=merged_groups(saved) if merge else [],
-        left_apart=merge.left_apart if merge else [],
-        listed=[] if merge else saved.listed(),
-        predictions=predictions,
-        is_confusion=isinstance(predictions, Confusion),
-        features=summary.evidence,
-        stand_in_correlation=text.STAND_IN_CORRELATION,
         stages=list(saved.stages),
         is_whole_run=_is_whole_run(saved),
+        **({"listed": saved.listed()} if merge is None else _of_the_model(saved, merge)),
+    )
+
+
+def _of_the_model(saved: Saved, merge: MergeFacts) -> dict[str, Any]:
+    summary, model = saved.summary, Model.load(saved.find(MODEL))
+    found, plots = summary.performance, None
+    if summary.validated and summary.features:
+        held_out = partial(saved.parquet, HELD_OUT)
+        plots = prediction_plots(model.task, model.classes, held_out, found)
+    return {
+        "score_name": text.score_name(summary),
+        "score_meaning": answer.score_meaning(saved),
+        "no_signal_reasons": [] if saved.has_signal else answer.no_signal_reasons(saved),
+        "features": summary.evidence,
+        "confirmed": text.confirmed_features(summary),
+        "rate": text.confirming_rate(summary),
+        "positive": model.classes[1] if model.task == "binary" else None,
+        "stand_in_correlation": text.STAND_IN_CORRELATION,
+        "effects": effect_figures(model),
+        "spectrum": spectrum_figure(saved),
+        "groups": merged_groups(model),
+        "left_apart": merge.left_apart,
+        "plots": plots,
+        "metrics": found and performance.metric_rows(found, summary.score, summary.positive),
+        "details": performance.detail_tables(found) if found else [],
+        "methods": methods_paragraph(saved) if saved.has_signal else None,
+    }
+
+
+def render_evaluation(evaluation: Evaluation, predictions: pl.DataFrame) -> str:
+    def columns(*names: str) -> pl.DataFrame:
+        return pl.DataFrame([predictions[name] for name in names])
+
+    return _TEMPLATES.get_template("evaluation.html").render(
+        evaluation=evaluation,
+        headline=performance.evaluation_headline(evaluation),
+        metrics=performance.metric_rows(evaluation, evaluation.score, evaluation.positive),
+        details=[*performance.subgroup_table(evaluation), *performance.detail_tables(evaluation)],
+        plots=prediction_plots(evaluation.task, list(evaluation.confusion), columns, evaluation),
+        version=__version__,
     )
 
 

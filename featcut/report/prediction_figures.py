@@ -1,43 +1,49 @@
-"""Held-out predictions against the truth, in the form that suits the task."""
+"""Predictions against the truth, in the forms that suit the task."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from featcut.families import family
+from featcut.families.kaplan_meier import kaplan_meier, risk_groups
 from featcut.phrases import counted
 from featcut.report.axis import linear_axis
 from featcut.report.drawing import Figure, Series, draw, spaced
-from featcut.results.layout import HELD_OUT
-from featcut.results.saved import Saved
+from featcut.results.performance import CalibrationBin, Performance
+from featcut.settings import Task
 
-_MOST_DOTS, _MOST_CORNERS, _MOST_STEPS, _MOST_CLASSES = 600, 200, 60, 20
-_RISKS = ("low", "middle", "high")
+_MOST_DOTS, _MOST_CORNERS, _MOST_STEPS = 600, 200, 60
+Columns = Callable[..., pl.DataFrame]  # these columns of a table such as held_out.parquet
+Confusion = dict[str, dict[str, int]]
 
 
 @dataclass(frozen=True)
-class Confusion:
-    classes: list[str]
-    counts: list[list[int]]  # by true class, then by predicted class
-    totals: list[int]  # by true class, with the predictions of classes that are not shown
-    left_out: int  # classes
+class Plots:
+    figures: list[Figure]
+    confusion: Confusion
 
 
-def prediction_figure(saved: Saved) -> Figure | Confusion:
-    assert saved.summary.task is not None
-    match family(saved.summary.task).figure:
+def prediction_plots(
+    task: Task, classes: list[str], columns: Columns, found: Performance | None
+) -> Plots:
+    """Format version 1 has no `Performance`."""
+    figures = []
+    match family(task).figure:
         case "roc":
-            return _roc(saved)
-        case "confusion":
-            return _confusion(saved)
+            figures.append(_roc(columns, classes[1], found))
         case "survival":
-            return _survival(saved)
-    return _scatter(saved)
+            figures.append(_survival(columns))
+        case "scatter":
+            figures.append(_scatter(columns))
+    if found is not None and found.calibration:
+        figures.append(_calibration(found.calibration, classes))
+    return Plots(figures, found.confusion if found else _confusion(columns, classes))
 
 
-def _scatter(saved: Saved) -> Figure:
-    rows = saved.parquet(HELD_OUT, "prediction", "truth")
+def _scatter(columns: Columns) -> Figure:
+    rows = columns("prediction", "truth")
     shown = rows.sort("prediction", "truth")[spaced(len(rows), _MOST_DOTS)]
     values = shown.to_numpy()
     x, y = linear_axis("Predicted", values), linear_axis("Observed", values)
@@ -52,20 +58,25 @@ def _scatter(saved: Saved) -> Figure:
     return Figure("Observed against predicted", caption, draw(x, y, series), series)
 
 
-def _roc(saved: Saved) -> Figure:
-    title, positive = "ROC curve", list(saved.summary.classes)[1]
-    truth, chance = saved.parquet(HELD_OUT, "truth", f"probability_{positive}")
+def _roc(columns: Columns, positive: str, found: Performance | None) -> Figure:
+    title = "ROC curve"
+    truth, chance = columns("truth", f"probability_{positive}")
     rows = pl.DataFrame({"chance": chance, "hit": truth == positive})
     ties = rows.group_by("chance").agg(hits=pl.col("hit").sum(), misses=(~pl.col("hit")).sum())
     counts = ties.sort("chance", descending=True).select("misses", "hits").to_numpy()
     corners = np.vstack([[0, 0], counts.cumsum(axis=0)])
     if not corners[-1].all():
-        return Figure(title, "The held-out rows are all of one class, so there is no curve.")
+        return Figure(title, "The rows are all of one class, so there is no curve.")
     false, true = (corners / corners[-1])[spaced(len(corners), _MOST_CORNERS)].T
     series = [
         Series("curve", false, true, counted(len(rows), "row")),
         Series("guide", [0, 1], [0, 1], "guessing"),
     ]
+    if found is not None:
+        hit, right, threshold = (
+            found.metrics[n] or 0 for n in ("sensitivity", "specificity", "threshold")
+        )
+        series.append(Series("chosen", [1 - right], [hit], f"at a probability of {threshold:.3g}"))
     x, y = linear_axis("False positive rate", [0, 1]), linear_axis("True positive rate", [0, 1])
     caption = (
         f"The nearer the curve comes to the top left corner, the more rows of class '{positive}' "
@@ -74,30 +85,32 @@ def _roc(saved: Saved) -> Figure:
     return Figure(title, caption, draw(x, y, series), series)
 
 
-def _confusion(saved: Saved) -> Confusion:
-    sizes = saved.summary.classes
-    largest = sorted(sizes, key=sizes.__getitem__, reverse=True)[:_MOST_CLASSES]
-    classes = [label for label in sizes if label in largest]
-    rows = saved.parquet(HELD_OUT, "truth", "prediction")
-    pairs = {(true, said): n for true, said, n in rows.group_by(rows.columns).len().rows()}
-    totals = dict(rows["truth"].value_counts().rows())
-    return Confusion(
-        classes,
-        [[pairs.get((true, said), 0) for said in classes] for true in classes],
-        [totals.get(true, 0) for true in classes],
-        len(sizes) - len(classes),
-    )
-
-
-def _survival(saved: Saved) -> Figure:
-    rows = saved.parquet(HELD_OUT, "truth", "event", "prediction")
-    # Rows of equal risk share a group, or the file's order would seem to predict.
-    third = (pl.col("prediction").rank() - 0.5) * len(_RISKS) // pl.len()
+def _calibration(bins: list[CalibrationBin], classes: list[str]) -> Figure:
     series = [
-        _kaplan_meier(group, risk)
-        for place, risk in enumerate(_RISKS)
-        if len(group := rows.filter(third == place))
+        Series("curve dots", [b.predicted for b in bins], [b.observed for b in bins]),
+        Series("guide", [0, 1], [0, 1], "perfect calibration"),
     ]
+    x, y = linear_axis("Predicted probability", [0, 1]), linear_axis("Observed share", [0, 1])
+    of = f"'{classes[1]}'" if len(classes) == 2 else "the class that was named"
+    caption = (
+        f"Each dot is a set of rows with a like probability of {of}. On the diagonal, a "
+        "probability means what it says."
+    )
+    return Figure("Calibration", caption, draw(x, y, series), series)
+
+
+def _confusion(columns: Columns, classes: list[str]) -> Confusion:
+    if not classes:
+        return {}
+    rows = columns("truth", "prediction")
+    pairs = {(true, said): n for true, said, n in rows.group_by(rows.columns).len().rows()}
+    return {true: {said: pairs.get((true, said), 0) for said in classes} for true in classes}
+
+
+def _survival(columns: Columns) -> Figure:
+    rows = columns("truth", "event", "prediction")
+    groups = risk_groups(rows["prediction"].to_numpy())
+    series = [_steps(rows.filter(own), risk) for risk, own in groups.items()]
     x = linear_axis("Time", np.r_[0, rows["truth"]])
     y = linear_axis("Share without the event", [0, 1])
     caption = (
@@ -107,10 +120,8 @@ def _survival(saved: Saved) -> Figure:
     return Figure("Survival by predicted risk", caption, draw(x, y, series), series)
 
 
-def _kaplan_meier(rows: pl.DataFrame, risk: str) -> Series:
-    times, place, leaving = np.unique(rows["truth"], return_inverse=True, return_counts=True)
-    at_risk = leaving[::-1].cumsum()[::-1]
-    surviving = np.cumprod(1 - np.bincount(place, rows["event"].to_numpy()) / at_risk)
+def _steps(rows: pl.DataFrame, risk: str) -> Series:
+    times, surviving = kaplan_meier(rows["truth"].to_numpy(), rows["event"].to_numpy())
     shown = spaced(len(times), _MOST_STEPS)
     x, y = np.r_[0, times[shown].repeat(2)], np.r_[1, surviving[shown]].repeat(2)[:-1]
     return Series(f"curve {risk}", x, y, f"{risk} risk ({counted(len(rows), 'row')})")

@@ -1,5 +1,6 @@
 """A summary in plain sentences."""
 
+from featcut import tuning
 from featcut.phrases import counted
 from featcut.results.summary import (
     Facts,
@@ -13,14 +14,16 @@ from featcut.results.summary import (
     VarianceFacts,
 )
 
-_SHOWN_ASIDE = 20
+_SHOWN_ASIDE, _SHOWN_CONFIRMED = 20, 10
 STAND_IN_CORRELATION = 0.5  # below this, the nearest column could not take a feature's place
 
 
 def table_line(facts: TableFacts) -> str:
     parts = [f"{counted(facts.rows, 'row')} x {counted(facts.columns, 'column')}"]
     if facts.task:
-        parts.append(f"task {facts.task}")
+        parts.append(
+            f"task {facts.task}" + f" (positive: '{facts.positive}')" * bool(facts.positive)
+        )
     if facts.rows_dropped:
         parts.append(f"{counted(facts.rows_dropped, 'row')} without an outcome dropped")
     if facts.set_aside:
@@ -40,6 +43,7 @@ def reading_lines(facts: TableFacts) -> list[str]:
         "missing cells": [f"{facts.missing_cells:,}"],
         "task": [facts.task or "none without --target"],
         "classes": [f"{label}: {count:,}" for label, count in facts.classes.items()],
+        "positive": [facts.positive] if facts.positive else [],
         "inferred": [facts.inferred] if facts.inferred else [],
         "preprocessing": facts.preprocessing,
         "set aside": aside,
@@ -82,6 +86,8 @@ def stage_detail(stage: Facts) -> str:
             parts = [f"penalty {stage.penalty:.3g}"] + [
                 "outcome on a log scale"
             ] * stage.log_outcome
+            if stage.unconfirmed:
+                parts.append(f"{stage.unconfirmed:,} not confirmed")
             if trees := stage.blend.get("trees"):
                 parts.append(f"trees have {trees:.0%} of the weight")
             return "; ".join(parts)
@@ -118,16 +124,49 @@ def funnel_line(summary: Summary) -> str:
     return " -> ".join(f"{count:,}" for count in counts) + terms
 
 
+def score_name(summary: Summary) -> str:
+    return f"{'holdout' if summary.settings.holdout else 'cross-validated'} {summary.score.metric}"
+
+
 def score_line(summary: Summary) -> str:
-    score = summary.score
-    if not summary.stages[-1].kept:
+    score, kept = summary.score, summary.stages[-1].kept
+    nothing = kept <= len(set(summary.settings.always))
+    if nothing and summary.unconfirmed:
+        return (
+            f"No feature is confirmed at --fdr {summary.settings.fdr:g}, although "
+            f"{summary.unconfirmed:,} predict together. Raise it, or leave it out."
+        )
+    if not kept:
         return "No signal: nothing predicts the outcome better than chance."
-    line = f"Score: {score.method}."
+    line = f"score: {score.method}."
     if score.value is not None:
         line = (
-            f"{score.metric} on new rows: {score.value:.3f} (95% interval {score.low:.3f} "
+            f"{score_name(summary)}: {score.value:.3f} (95% interval {score.low:.3f} "
             f"to {score.high:.3f}; {score.method})"
         )
-    if summary.stages[-1].kept <= len(set(summary.settings.always)):
+    if nothing:
         return f"No feature adds to the --always covariates. For them alone, {line}"
-    return line
+    return line[0].upper() + line[1:]
+
+
+def confirming_rate(summary: Summary) -> float:
+    return summary.settings.fdr or tuning.CONFIRMED
+
+
+def confirmed_features(summary: Summary) -> list[str]:
+    rate = confirming_rate(summary)
+    return [e.feature for e in summary.evidence if e.q_value is not None and e.q_value <= rate]
+
+
+def q_text(q_value: float | None) -> str:
+    return "" if q_value is None else "<0.001" if q_value < 0.001 else f"{q_value:.3f}"
+
+
+def confirmed_line(summary: Summary) -> str:
+    names = confirmed_features(summary)
+    others = sum(each.q_value is not None for each in summary.evidence) - len(names)
+    shown = ", ".join(names[:_SHOWN_CONFIRMED]) + ", ..." * (len(names) > _SHOWN_CONFIRMED)
+    line = f"confirmed at q <= {confirming_rate(summary):g}: {len(names):,}" + f" ({shown})" * bool(
+        names
+    )
+    return line + f"; only helping the score: {others:,}" * bool(others)

@@ -16,6 +16,13 @@ Kind = TypeVar("Kind", bound=StageFacts)
 _UNREADABLE = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 
 
+def read_parquet(file: Path, most: int | None = None) -> pl.DataFrame:
+    try:
+        return pl.read_parquet(file, n_rows=most, glob=False)
+    except _UNREADABLE as error:
+        raise damaged(file, error) from error
+
+
 class Saved:
     """Each file comes from the first of `places` that has it."""
 
@@ -57,11 +64,7 @@ class Saved:
 
     def parquet(self, name: str, *columns: str, most: int | None = None) -> pl.DataFrame:
         """These columns, or all."""
-        file = self.find(name)
-        try:
-            table = pl.read_parquet(file, n_rows=most, glob=False)
-        except _UNREADABLE as error:
-            raise damaged(file, error) from error
+        table = read_parquet(file := self.find(name), most)
         if lacking := [column for column in columns if column not in table]:
             raise damaged(file, f"it has no column {lacking[0]!r}")
         return pl.DataFrame([table[column] for column in columns]) if columns else table

@@ -2,6 +2,7 @@
 
 from msgspec import Struct, field
 
+from featcut.results.performance import Performance, Score
 from featcut.results.versioned import FORMAT_VERSION
 from featcut.settings import Settings, Task
 
@@ -23,14 +24,7 @@ class TableFacts(Struct, kw_only=True):
     notes: list[str]
     inferred: str | None = None  # what ties the rows together, where no flag said so
     preprocessing: list[str] = []
-
-
-class Score(Struct, kw_only=True):
-    metric: str | None = None
-    value: float | None = None
-    low: float | None = None
-    high: float | None = None
-    method: str
+    positive: str | None = None  # of two classes, the one that signs and rates refer to
 
 
 class StageFacts(Struct, kw_only=True, tag_field="name"):
@@ -127,6 +121,18 @@ class Evidence(Struct):
     stability: float | None
     stand_ins: list[StandIn]
     scale: str = "linear"  # and its shape, in words
+    q_value: float | None = None  # None for a covariate
+    towards: str | None = None  # the class that a positive coefficient speaks for
+
+
+class Marker(Struct):
+    """Of one class: a row of classes.csv."""
+
+    feature: str
+    level: str | None
+    auc: float
+    mean_inside: float | None
+    mean_outside: float | None
 
 
 class Summary(TableFacts, kw_only=True):
@@ -141,12 +147,18 @@ class Summary(TableFacts, kw_only=True):
     finished: bool
     features: list[str] | None
     evidence: list[Evidence]
+    performance: Performance | None = None  # of the held-out predictions
+    markers: dict[str, list[Marker]] = {}  # the best of each class
     settings: Settings
     command: str
 
     @property
     def foreign(self) -> bool:
         return self.edited or not self.validated
+
+    @property
+    def unconfirmed(self) -> int:
+        return sum(each.unconfirmed for each in self.stages if isinstance(each, LassoFacts))
 
     def __post_init__(self) -> None:
         if not self.stages or [each.feature for each in self.evidence] != (self.features or []):

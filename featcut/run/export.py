@@ -18,11 +18,29 @@ from featcut.model.terms import (
     singles,
     squash_for,
 )
+from featcut.run.export_checks import usual_values
 from featcut.stages.study import Study
+from featcut.validation.held_out import covariates_alone
 
 
 def export_model(study: Study, fit: Fit, columns: Indices) -> Model:
     """`columns` are those of the fit, best first."""
+    model, variables = _exported(study, fit, columns)
+    covariates, structure = None, study.structure
+    if 0 < len(always := study.catalog.always) <= len(columns):
+        covariates = _exported(study, covariates_alone(study.final, fit), always)[0]
+    return structs.replace(
+        model,
+        variants=study.table.variants_among(model.numeric_columns),
+        threshold=study.final.observed.threshold(),
+        usual=usual_values(study, variables),
+        related_rows=structure.groups is not None or structure.times is not None,
+        covariates=covariates,
+    )
+
+
+def _exported(study: Study, fit: Fit, columns: Indices) -> tuple[Model, list[int]]:
+    """What predicts, and the variable of each of its inputs."""
     catalog, roles, design = study.catalog, study.settings.roles, fit.design(study.final)
     importance = {column: place for place, column in enumerate(columns.tolist())}
     used = (variable for variable in design.variables.tolist() if column_of(variable) in importance)
@@ -45,7 +63,7 @@ def export_model(study: Study, fit: Fit, columns: Indices) -> Model:
         log_outcome=fit.retransformation(design),
         forest=None if fit.trees is None else _forest(fit.trees.forest, design, variables),
     )
-    return structs.replace(model, variants=study.table.variants_among(model.numeric_columns))
+    return model, variables
 
 
 def _forest(forest: Forest, design: Design, variables: list[int]) -> Forest:

@@ -24,7 +24,7 @@ from featcut.run.kept_scans import KeptScans
 from featcut.run.keys import digest, file_key, require_unchanged
 from featcut.run.records import Records, StageRecord
 from featcut.run.table_copy import TableCopy
-from featcut.run.writing import summarise, write_stage
+from featcut.run.writing import write_stage
 from featcut.settings import STAGES, Settings, names_in
 from featcut.stages.study import Keeper, Study, keep_nothing
 from featcut.stages.values import Value
@@ -121,11 +121,9 @@ class _Runner:
             incoming = self._value or self._last.value()
         result = run_stage(study, stage, incoming)
         self._value = result.value
-        summary = summarise(
-            self._last.summary if self._last else None, study, result, self._job.data
-        )
         (draft := self._folder.scratch / stage).mkdir()
-        write_stage(draft, study, result, summary)
+        before = self._last.summary if self._last else None
+        summary = write_stage(draft, before, study, result, self._job.data)
         earlier = [*self._last.earlier, self._last.key] if self._last else []
         if summary.finished:
             others = [record.place for key in earlier if (record := self._records.get(key))]

@@ -51,7 +51,11 @@ def variance(study: Study, incoming: Candidates) -> StageResult[Candidates]:
     if twins:
         named = catalog.all_names.gather([twins[column] for column in ranked[repeated]])
         reason = reason.scatter(np.flatnonzero(repeated), "duplicate of " + named)
-    scores = scores_table(catalog, ranked, kept, reason, sd=sd, missing=missing.astype(np.int64))
+    mean = matrix.shift[ranked] + matrix.scale[ranked] * moments.mean[order]
+    mean[catalog.level_counts[ranked] > 0] = np.nan
+    scores = scores_table(
+        catalog, ranked, kept, reason, sd=sd, mean=mean, missing=missing.astype(np.int64)
+    )
     done = per_column(study.preprocessing, np.r_[catalog.always, ranked])
     scores = scores.with_columns(preprocessing=done)
     dropped = scores["reason"].drop_nulls().str.replace(r"(?s)^duplicate of .*", "duplicate")

@@ -23,7 +23,7 @@ def frequencies(lists: Sequence[Indices]) -> dict[int, float]:
 
 
 def feature_evidence(
-    study: Study, fitted: Fitted, columns: Indices, scales: dict[str, str]
+    study: Study, fitted: Fitted, columns: Indices, scales: dict[str, str], held: HeldOut | None
 ) -> list[Evidence]:
     """A feature of several levels, products or classes shows its largest coefficient."""
     fit, catalog, outcome = fitted.final.fit, study.catalog, study.outcome
@@ -33,8 +33,7 @@ def feature_evidence(
         for variable in variables_of([inputs_of(fit.terms[place])]).tolist():
             largest.setdefault(column_of(variable), (place, variable))
     near = stand_ins(study, np.array([largest[column][1] for column in columns.tolist()], np.intp))
-    scored = fitted.candidates.can_be_scored
-    losses = _losses_without(HeldOut(study, fitted), columns) if scored else {}
+    losses = {} if held is None else _losses_without(held, columns)
     in_folds = frequencies([columns_of(each.fit.terms) for each in fitted.folds])
     in_halves = frequencies(fitted.subsamples)
 
@@ -56,6 +55,8 @@ def feature_evidence(
                 stability=in_halves.get(column, 0.0) if fitted.subsamples else None,
                 stand_ins=others,
                 scale=scales[catalog.all_names[column]],
+                q_value=fitted.q_values.get(column),
+                towards=outcome.classes[output - outcome.outputs] if outcome.classes else None,
             )
         )
     return found
@@ -69,7 +70,9 @@ def _losses_without(held: HeldOut, columns: Indices) -> dict[int, float]:
         predictions_without(part.training, part.model.fit, columns, held.study.rows(part.rows))
         for part in held.parts
     ]
-    score = held.score(held.eta)
-    losses = (score - held.score(np.hstack(each)) for each in zip(*by_part, strict=True))
+    score = held.predictions.score()
+    losses = (
+        score - held.predictions.score(np.hstack(each)) for each in zip(*by_part, strict=True)
+    )
     pairs = zip(columns.tolist(), losses, strict=True)
     return {column: loss for column, loss in pairs if np.isfinite(loss)}

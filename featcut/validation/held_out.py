@@ -1,15 +1,16 @@
 """The rows that the score rests on, each predicted by a model that never saw it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from featcut.arrays import Floats, Indices
-from featcut.learners.design import Tuned
+from featcut.learners.design import Design, Fit, Tuned
 from featcut.learners.training import TrainingSet
 from featcut.stages.study import Study
 from featcut.stages.values import Fitted
+from featcut.validation.predictions import Predictions
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,10 @@ class Part:
     model: Tuned
     rows: Indices
     eta: Floats  # in the outcome's own units
+
+
+def covariates_alone(training: TrainingSet, beside: Fit) -> Fit:
+    return Fit.without_features(Design(training.on_scale(beside.log_outcome), []))
 
 
 class HeldOut:
@@ -34,32 +39,30 @@ class HeldOut:
                 Part(training, model, rows, model.fit.predict(training, study.rows(rows)))
             )
         self.rows = np.concatenate([part.rows for part in self.parts])
-        self.outcome = study.outcome.take(self.rows)
-        self.eta = np.hstack([part.eta for part in self.parts])
-        self.fold = np.repeat(range(len(self.parts)), [len(part.rows) for part in self.parts])
+        self._fold = np.repeat(range(len(self.parts)), [len(part.rows) for part in self.parts])
         # Stretches of time differ in level, which a model gets right only by being refitted. And
         # a fold that predicts a constant would rank its rows by its base rate, against others'.
         constant = any(not np.ptp(part.eta) for part in self.parts if len(part.rows) > 1)
         in_time = study.structure.times is not None
-        self._within_folds = in_time or (constant and self.outcome.ranks_rows)
+        self.predictions = Predictions(
+            study.outcome.take(self.rows),
+            np.hstack([part.eta for part in self.parts]),
+            study.splits.units[self.rows],
+            np.array([part.training.observed.threshold() or 0 for part in self.parts])[self._fold],
+            self._fold if in_time or (constant and study.outcome.ranks_rows) else None,
+            self._covariates_eta() if len(study.catalog.always) else None,
+        )
 
-    def score(self, eta: Floats, among: Indices | None = None) -> float:
-        """Of any predictions for these rows: on all, or on those at the positions `among`."""
-        among = np.arange(len(self.rows)) if among is None else among
-        if self._within_folds:
-            folds = (among[self.fold[among] == fold] for fold in np.unique(self.fold[among]))
-            ratios = np.array([self._ratio(eta, own) for own in folds])
-            numerator, denominator = ratios[ratios[:, 1] > 0].sum(axis=0)
-            if denominator:
-                return float(numerator / denominator)
-        return self.outcome.take(among).score(eta[:, among])
-
-    def _ratio(self, eta: Floats, among: Indices) -> tuple[float, float]:
-        own = replace(self.outcome.take(among), weights=self.outcome.weights[among])
-        return own.score_ratio(eta[:, among])
+    def _covariates_eta(self) -> Floats:
+        fits = (covariates_alone(part.training, part.model.fit) for part in self.parts)
+        pairs = zip(fits, self.parts, strict=True)
+        return np.hstack([fit.predict(p.training, self.study.rows(p.rows)) for fit, p in pairs])
 
     def table(self) -> pl.DataFrame:
         """Folds count from 1, in the order of their column's values; the holdout is fold 0."""
-        fold = self.fold + (not self.study.settings.holdout)
-        table = pl.DataFrame({"row": self.rows + 1, "fold": fold, **self.outcome.truth()})
-        return table.hstack(self.outcome.predictions(self.eta, self.outcome.classes)).sort("row")
+        places = {"row": self.rows + 1, "fold": self._fold + (not self.study.settings.holdout)}
+        return pl.DataFrame(places).hstack(self.predictions.table()).sort("row")
+
+
+def held_out(study: Study, fitted: Fitted) -> HeldOut | None:
+    return HeldOut(study, fitted) if fitted.candidates.can_be_scored else None

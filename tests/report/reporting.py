@@ -60,4 +60,8 @@ def words(markup, section=None):
     """What a reader sees of the page, or of the part with this ID."""
     if section:
         markup = re.search(rf'(?s)<(section|header) id="{section}">.*?</\1>', markup)[0]
-    return " ".join(html.unescape(re.sub(r"(?s)<style>.*</style>|<[^>]*>", " ", markup)).split())
+    return " ".join(
+        html.unescape(
+            re.sub(r"(?s)<style>.*</style>|<[^>]*>", " ", markup.replace("<wbr>", ""))
+        ).split()
+    )

@@ -41,7 +41,7 @@ def test_each_task_gets_its_answer_and_its_form_of_predictions(tmp_path, task, f
     summary, opening = summary_of(out), words(page(out), "answer")
     score = summary["score"]
     assert " ".join(summary["features"]) in opening
-    assert f"{score['value']:.3f} {score['metric']} on new rows" in opening
+    assert f"{score['value']:.3f} cross-validated {score['metric']}" in opening
     assert f"{score['low']:.3f} to {score['high']:.3f}" in opening
     assert score["method"] in opening
     assert form in words(page(out), "predictions")
@@ -51,7 +51,8 @@ def test_each_task_gets_its_answer_and_its_form_of_predictions(tmp_path, task, f
 def test_the_sections_come_in_order_with_their_marks(sample):
     markup = page(sample)
     assert re.findall(r'<section id="(\w+)"', markup) == [
-        *("funnel", "stages", "groups", "predictions", "features", "reading", "command")
+        *("features", "effects", "groups", "predictions", "funnel", "stages", "reading"),
+        *("methods", "command"),
     ]
     for mark in ("cut at", "largest jump", "noise level", "best penalty", "chosen: "):
         assert mark in words(markup, "stages")
@@ -81,7 +82,7 @@ def test_a_foreign_list_claims_no_score(tmp_path):
     markup = page(out)
     assert "No score is claimed" in words(markup, "answer")
     assert "on a list from elsewhere" in words(markup, "command")
-    for absent in ("on new rows", "Screen:", "Score against size", "Loss without", "Held-out"):
+    for absent in ("cross-validated", "Screen:", "Score against size", "Loss without", "Held-out"):
         assert absent not in words(markup)
     assert render_report([out]) == markup
 
@@ -89,7 +90,7 @@ def test_a_foreign_list_claims_no_score(tmp_path):
 def test_a_leak_is_named_before_the_score(tmp_path):
     table = Planted(20, true=2).frame(100).with_columns(copied=pl.col("y") * 2)
     opening = words(page(run(tmp_path, table)), "answer")
-    assert opening.index("'copied' alone gives the outcome away") < opening.index("on new rows")
+    assert opening.index("'copied' alone gives the outcome away") < opening.index("cross-validated")
 
 
 def test_stability_and_a_holdout_are_shown(tmp_path):
@@ -142,10 +143,56 @@ def test_a_missing_or_damaged_file_is_one_message(copy, name, content):
         render_report([copy])
 
 
-def test_an_unfinished_pipe_has_no_report(tmp_path):
-    out = run(tmp_path, SAMPLE, ("variance", "screen"), target="yield")
-    with pytest.raises(DataError, match="stopped after screen"):
-        render_report([out])
+def test_an_unfinished_pipe_shows_where_one_might_cut(tmp_path):
+    markup = render_report([run(tmp_path, SAMPLE, ("variance", "screen"), target="yield")])
+    assert "247 of 249 columns left after screen" in words(markup, "answer")
+    assert "--screen-keep 10% 25 the top tenth" in words(markup, "stages")
+
+
+def test_the_methods_paragraph_is_true_to_its_run(sample, tmp_path):
+    said, score = words(page(sample), "methods"), summary_of(sample)["score"]
+    for fact in (
+        "249 columns on 400 samples",
+        "1 constant",
+        "first principal component",
+        "nested 5-fold",
+    ):
+        assert fact in said
+    assert f"was {score['value']:.3f} " in said
+    assert not re.search("trees|set aside|random exchanges", said)
+    other = planted_run(tmp_path, "binary", holdout=0.25, strategy="random", fdr=0.2, linear=True)
+    said = words(page(other), "methods")
+    for fact in (
+        "positive class: 1",
+        "25% of the samples",
+        "10,000 random",
+        "at most 0.2 were kept",
+    ):
+        assert fact in said
+    assert not re.search("nested|Curved", said)
+
+
+@pytest.mark.parametrize(("name", "drawn"), [("{}", True), ("nm{}", True), ("gene_{}", False)])
+def test_wavelengths_get_their_spectrum(tmp_path, name, drawn):
+    rng = np.random.default_rng(0)
+    means = np.sin(np.arange(60) / 9) if drawn else rng.normal(size=60)
+    x = 5 * means[:, None] + rng.normal(size=(60, 120))
+    columns = {name.format(1100 + 2 * place): values for place, values in enumerate(x)}
+    markup = page(run(tmp_path, pl.DataFrame({"y": x[7] + rng.normal(size=120) / 2, **columns})))
+    assert ("The features on the spectrum" in markup) == drawn
+
+
+def test_every_one_of_many_classes_is_shown_with_its_marker(tmp_path):
+    rng = np.random.default_rng(0)
+    label = np.arange(440) % 22
+    x = rng.normal(size=(22, 440)) + 6 * (label == np.arange(22)[:, None])
+    table = pl.DataFrame(
+        {"y": [f"c{n:02d}" for n in label]} | {f"g{n:02d}": x[n] for n in range(22)}
+    )
+    markup = page(run(tmp_path, table, linear=True, folds="3"))
+    for number in range(22):
+        assert f"{number + 1}. c{number:02d}" in words(markup, "predictions")
+    assert sum(f"c{n:02d} g{n:02d} " in words(markup, "markers") for n in range(22)) >= 21
 
 
 def test_a_fault_in_drawing_is_no_damage_and_costs_no_model(tmp_path, monkeypatch):

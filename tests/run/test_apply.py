@@ -13,6 +13,7 @@ from featcut.errors import DataError
 from featcut.report.explain import explain_column
 from featcut.report.page import render_report
 from featcut.run.apply import Application
+from featcut.run.model_rows import NewTable
 from featcut.settings import Settings
 
 BATCHES, NEW = (ROOT / "sample_data" / name for name in ("batches.csv", "new_batches.csv"))
@@ -27,7 +28,7 @@ def finished(tmp_path_factory):
 
 
 def apply_model(out, data, settings, transform):
-    application = Application(out, data, settings, transform)
+    application = Application(out, NewTable(data, settings), transform)
     return pl.concat(application.batches()), application.notes
 
 

@@ -15,6 +15,7 @@ from support import ENVIRONMENT, ROOT, job, shell, summary
 
 from featcut.errors import DataError
 from featcut.run.apply import Application
+from featcut.run.model_rows import NewTable
 from featcut.settings import STAGES, Settings
 
 
@@ -23,7 +24,9 @@ def visible(out):
 
 
 def predictions(out, data):
-    return pl.concat(Application(out, data, Settings(), False).batches())["prediction"].to_list()
+    return pl.concat(Application(out, NewTable(data, Settings()), False).batches())[
+        "prediction"
+    ].to_list()
 
 
 def test_a_rerun_reuses_the_stages_that_still_hold(wide, tmp_path):

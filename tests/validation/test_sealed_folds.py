@@ -18,6 +18,7 @@ VARIANTS = {
     "merging": {"folds": "part", "min_correlation": 0.6},
     "accuracy": {"folds": "part", "prefer": "accuracy"},
     "random swaps": {"folds": "part", "strategy": "random", "swap_keep": "8", "max_q": 0.9},
+    "confirmed": {"folds": "part", "fdr": 0.3, "within": 0.02, "linear": True},
     "two cohorts": {"folds": "cohort"},
 }
 

@@ -43,6 +43,7 @@ class LabelFile:
         self.source = source = open_source(path, own, quiet, wanted, scratch, is_labels=True)
         self.names = pl.concat([source.names, pl.Series(list(source.extras), dtype=pl.String)])
         self._named_id = settings.id
+        self.matched: pl.Series | None = None  # once joined: which rows of the data have labels
         taken = [name for name in wanted if name not in (settings.id, settings.groups)]
         self.keys = self._find_keys(source.names.filter(among(source.names, taken)).to_list())
 
@@ -88,6 +89,7 @@ class LabelFile:
         ids, key = match.compared
         places = key.to_frame("id").with_row_index("row")
         rows = ids.to_frame("id").join(places, "id", "left", maintain_order="left")["row"]
+        self.matched = rows.is_not_null()
         columns = self.source.named_columns(wanted)
         wrapped = f", as {quoted(str(match.affixes[0]))}" if match.affixes else ""
         notes = [

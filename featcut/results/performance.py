@@ -1,0 +1,60 @@
+"""How well some predictions did: a run's held-out ones, or a saved model's on another table."""
+
+from msgspec import Struct
+
+from featcut.settings import Task
+
+
+class Score(Struct, kw_only=True):
+    metric: str | None = None
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+    method: str
+
+
+class CalibrationBin(Struct):
+    rows: int
+    predicted: float
+    observed: float
+
+
+class RiskGroup(Struct):
+    """A third of the rows, with some steps of its Kaplan-Meier curve."""
+
+    risk: str
+    rows: int
+    events: int
+    median_time: float | None  # None where over half never have the event
+    times: list[float]
+    surviving: list[float]
+
+
+class Performance(Struct, kw_only=True):
+    metrics: dict[str, float | None]  # None where these rows leave it undefined
+    intervals: dict[str, tuple[float, float]]
+    confusion: dict[str, dict[str, int]] = {}  # by true class, then by predicted class
+    per_class: dict[str, dict[str, float | None]] = {}
+    calibration: list[CalibrationBin] = []
+    risk_groups: list[RiskGroup] = []
+
+
+class Subgroup(Struct):
+    rows: int
+    score: Score
+
+
+class Evaluation(Performance, kw_only=True):
+    """What `featcut evaluate --json` prints."""
+
+    data: str
+    task: Task
+    target: str
+    positive: str | None
+    rows: int
+    training_rows_left_out: int
+    score: Score
+    by_column: str | None
+    by: dict[str, Subgroup]
+    drift: dict[str, str]
+    notes: list[str]

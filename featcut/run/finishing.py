@@ -1,0 +1,73 @@
+"""What the last stage leaves besides its list: the model, and all that is known about it."""
+
+import numpy as np
+import polars as pl
+from msgspec import structs
+
+from featcut.arrays import Indices
+from featcut.results.layout import CLASSES, HELD_OUT, TRAINING_ROWS
+from featcut.results.summary import Evidence, Marker
+from featcut.run.export import export_model
+from featcut.run.export_checks import training_fingerprints
+from featcut.stages.study import Study
+from featcut.stages.values import Fitted
+from featcut.validation.evidence import feature_evidence, frequencies
+from featcut.validation.held_out import HeldOut
+from featcut.validation.markers import class_markers
+from featcut.validation.performance import performance
+
+_SHOWN_MARKERS = 5  # per class, in the summary and the report
+
+
+class Finished:
+    def __init__(self, study: Study, fitted: Fitted, kept: Indices, held: HeldOut | None) -> None:
+        """`held` is None where no score can be claimed."""
+        fit, model = fitted.final.fit, export_model(study, fitted.final.fit, kept)
+        self.evidence = feature_evidence(study, fitted, kept, model.scales_in_words(), held)
+        self.tables = {"features.csv": _feature_table(self.evidence)}
+        self.performance = None
+        self.markers: dict[str, list[Marker]] = {}
+        if fitted.subsamples:
+            self.tables["stability.csv"] = _stability_table(study, fitted)
+        if held is not None:
+            self.tables[HELD_OUT] = held.table()
+        if held is not None and len(kept):
+            self.performance = performance(held.predictions, study.settings.seed)
+        if len(kept) and study.outcome.classes:
+            self.tables[CLASSES] = class_markers(study, fit, kept)
+            self.markers = _best_markers(self.tables[CLASSES])
+        if len(kept):
+            fingerprint, sums = training_fingerprints(study, kept)
+            model = structs.replace(model, fingerprint=fingerprint)
+            self.tables[TRAINING_ROWS] = pl.DataFrame(sums[np.lexsort(sums.T)], orient="row")
+        self.model = model
+
+
+def _feature_table(evidence: list[Evidence]) -> pl.DataFrame:
+    rows = [
+        structs.asdict(each)
+        | {"stand_ins": "; ".join(f"{s.column} ({s.correlation:.2f})" for s in each.stand_ins)}
+        for each in evidence
+    ]
+    numbers = (float, float | None)
+    types = {
+        f.name: pl.Float64 if f.type in numbers else pl.String for f in structs.fields(Evidence)
+    }
+    return pl.DataFrame(rows, types)
+
+
+def _stability_table(study: Study, fitted: Fitted) -> pl.DataFrame:
+    found = frequencies(fitted.subsamples)
+    columns = {"feature": study.catalog.names(found), "frequency": list(found.values())}
+    table = pl.DataFrame(columns, {"feature": pl.String, "frequency": pl.Float64})
+    return table.sort("frequency", "feature", descending=[True, False])
+
+
+def _best_markers(table: pl.DataFrame) -> dict[str, list[Marker]]:
+    """Those that are higher in the class, and that the model counts in its favour."""
+    marking = (pl.col("auc") > 0.5) & (pl.col("coefficient") > 0)
+    columns = [field.name for field in structs.fields(Marker)]
+    return {
+        str(label): [Marker(*row) for row in own.filter(marking)[:_SHOWN_MARKERS, columns].rows()]
+        for (label,), own in table.group_by("class", maintain_order=True)
+    }
