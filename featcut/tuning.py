@@ -127,10 +127,10 @@ NEW_PRODUCTS, INNER_PRODUCTS = 60, 300  # shortlists: with a new column, and of 
 
 # lasso
 
-# The penalty falls by this factor a step, at most so often: to 1/20,000 and 1/20,000,000, which
+# The penalty falls by this factor a step, at most so often: to 1/20,000 and 1/9,000,000,000, which
 # spectra need.
 LASSO_STEP, LASSO_STEPS = 0.7, 28
-RIDGE_STEP, RIDGE_STEPS = 0.3, 15
+RIDGE_STEP, RIDGE_STEPS = 0.3, 20
 MOST_TERMS = 500  # a Newton step grows with the cube of this
 MOST_RELAXED_TERMS, MOST_UNPENALISED = 60, 300  # terms; coefficients
 # A path ends after so many steps without progress, or this far above its best deviance.
@@ -140,6 +140,7 @@ PATIENCE, OVERSHOOT = 3, 20.0
 PATH_TEMPERATURE, RIVAL_TEMPERATURE = 4.0, 16.0
 SEARCH_MARGIN = 2.0  # the searched model stands alone within this of the best, as in Akaike's rule
 DECISIVE_LEAD = 60.0  # with this lead of the search over the LASSO, other rivals never won
+CANCELLING = 20.0  # unless its squared coefficients are so many times its variance, as on spectra
 ROWS_PER_TERM = 100  # with more, the kind of shrinkage makes no difference
 # A column's raw scale, or its share of the row's depth, must lead its usual scale by this.
 SCALE_MARGIN = 4.0  # chi-square's 95% point
@@ -183,12 +184,17 @@ PREFERENCES = {
 
 # Q-values
 
-CLOSE_STAND_IN = 0.8  # a correlation: the two share most of their variance
+# Correlations. A stand-in vouches for every feature from the first, and from the second for only
+# the strongest, so that one effect does not confirm a row of its echoes.
+CLOSE_STAND_IN = 0.8, 0.6
 # Zellner's g per row: a true effect is expected to explain about this share of what the noise does.
 EFFECT_PRIOR = 0.1
 # The prior odds of one more feature among p columns are this over p, times the model's size.
 # Above 1, since the shortlist lacks some true columns. Chosen on planted tables.
-PRIOR_ODDS = 1.5
+PRIOR_ODDS = 1.25
+# The loss is made quadratic this share of the way to the searched model. At its start, strong
+# effects hide weaker ones; at its end, classes that separate leave no curvature.
+LINEARISED_AT = 0.5
 SAMPLER_STEPS = 2000  # a bound on time
 CONFIRMED = 0.1  # the q-value up to which a feature is shown as confirmed, without --fdr
 

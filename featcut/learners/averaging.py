@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -101,6 +102,8 @@ class InnerFolds:
 
     def _overfits(self, name: str, deviances: list[float]) -> bool:
         """Else the path is only resting, as it does between the components of a spectrum."""
+        if name == "ridge" and self._cancels:
+            return False  # its error can even rise before the next faint component comes in
         design, path, steps = self.own.design(), self.own.paths[name], len(deviances)
         outcome, margin = design.outcome, tuning.OVERSHOOT / 2
         before, after = (
@@ -116,7 +119,16 @@ class InnerFolds:
 
     @property
     def search_is_decisive(self) -> bool:
-        return self.curve("lasso").best - self.curve("search").best >= tuning.DECISIVE_LEAD
+        """On a spectrum, the LASSO is no measure of what ridge can do."""
+        lead = self.curve("lasso").best - self.curve("search").best
+        return lead >= tuning.DECISIVE_LEAD and not self._cancels
+
+    @cached_property
+    def _cancels(self) -> bool:
+        """Whether the searched terms nearly cancel, as the bands of a spectrum do."""
+        design, coef = self.own.design(), self.own.paths["search"].at(0)
+        variance = linear(coef, design.x).var(axis=1).sum()
+        return bool(np.square(coef[design.fixed :]).sum() > tuning.CANCELLING * variance)
 
     def weights(self) -> dict[str, float]:
         names, design = ["search", "lasso"], self.own.design()

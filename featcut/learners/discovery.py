@@ -4,9 +4,8 @@ import numpy as np
 
 from featcut import tuning
 from featcut.arrays import Floats, Indices, Mask
-from featcut.learners.design import Design
+from featcut.learners.design import Design, Fit
 from featcut.learners.paths import Rivals
-from featcut.learners.scans import working_response
 from featcut.model.terms import curve_of, singles
 from featcut.solvers.inclusion import Posterior
 from featcut.solvers.newton import linear
@@ -23,7 +22,7 @@ def q_values(rivals: Rivals, features: Indices, candidates: int, seed: int) -> d
     # Further products were picked to fit these rows, and only the searched ones paid for that.
     plain = (term for term in rivals.terms if len(term) == 1)
     design = Design(training, [*plain, *singles(catalog.all_variables(features)), *searched])
-    chances = _posterior(design, candidates).chances(
+    chances = _posterior(design, rivals.searched, candidates).chances(
         _with_stand_ins(design, features),
         np.union1d(np.arange(design.fixed), design.positions(searched)),
         tuning.SAMPLER_STEPS,
@@ -32,20 +31,29 @@ def q_values(rivals: Rivals, features: Indices, candidates: int, seed: int) -> d
     return dict(zip(features.tolist(), _false_discovery_rates(1 - chances).tolist(), strict=True))
 
 
-def _posterior(design: Design, candidates: int) -> Posterior:
+def _posterior(design: Design, searched: Fit, candidates: int) -> Posterior:
+    """The outcome as a least-squares problem, which is most exact near the searched model."""
     training, outcome, fixed = design.training, design.outcome, design.fixed
-    y, weights = working_response(training)
-    x = weighted(design.x, weights)
-    y = y - np.linalg.lstsq(x[:fixed].T.astype(float), y.T, 1e-8)[0].T @ x[:fixed]
+    null, fitted = linear(design.baseline, design.x), linear(searched.on(design), design.x)
+    eta = null + tuning.LINEARISED_AT * (fitted - null)
+    residual, weights, units = outcome.quadratic(eta)
+    root = np.sqrt(weights + 1e-12)
+    x, y = weighted(design.x, weights + 1e-12), root * eta * units[:, None] + residual / root
+    y = _left_by(x[:fixed], y)
+    left = _left_by(x[design.positions(searched.terms)], y)
+    # Rows of next to no weight would make a plain sum of squares overstate the noise.
+    noise = np.average(np.square(left).sum(axis=0), weights=weights + 1e-12) * outcome.rows
+
     g = tuning.EFFECT_PRIOR * outcome.rows
     penalty = np.log(candidates / tuning.PRIOR_ODDS) + outcome.freedom * np.log1p(g) / 2
     derived = np.array([len(term) > 1 or curve_of(term) is not None for term in design.terms])
     rows = RowTraits(training.spread, training.chronology)
-    inflations = score_inflations(design.x, outcome, linear(design.baseline, design.x), rows)
+    inflations = score_inflations(design.x, outcome, fitted, rows)
     return Posterior(
         x,
         y,
-        fixed,
+        total=float(np.square(y - left).sum() + noise),
+        fixed=fixed,
         observations=(outcome.rows - fixed) * outcome.freedom / design.design_effect,
         g=g,
         penalties=(penalty + np.log(tuning.STRICTER) * derived) * inflations,
@@ -53,15 +61,26 @@ def _posterior(design: Design, candidates: int) -> Posterior:
     )
 
 
+def _left_by(x: Floats, y: Floats) -> Floats:
+    return y - np.linalg.lstsq(x.T.astype(float), y.T, 1e-8)[0].T @ x
+
+
 def _with_stand_ins(design: Design, features: Indices) -> Mask:
     """Per feature, its own terms and those that correlate closely with one of them."""
-    sets = np.zeros((len(features), len(design.x)), bool)
     own = [design.by_column[column] for column in features.tolist()]
-    places = np.concatenate(own)
-    close = abs(design.x[places] @ design.x.T) >= tuning.CLOSE_STAND_IN * design.outcome.rows
-    close[:, : design.fixed] = False
-    close[np.arange(len(places)), places] = True
-    np.logical_or.at(sets, np.arange(len(own)).repeat(list(map(len, own))), close)
+    starts = np.cumsum([0, *map(len, own[:-1])])
+    x = design.x[np.concatenate(own)]
+    nearness = np.maximum.reduceat(abs(x @ design.x.T), starts) / design.outcome.rows
+    nearness[:, : design.fixed] = 0
+    residual = design.outcome.quadratic(linear(design.baseline, design.x)).residual
+    strengths = np.maximum.reduceat(np.square(x @ residual.T).sum(axis=1), starts)
+    for_all, for_one = tuning.CLOSE_STAND_IN
+    sets, taken = nearness >= for_all, np.zeros(len(design.x), bool)
+    for place in np.argsort(-strengths, kind="stable"):
+        if not taken[own[place]].any():
+            sets[place] |= (nearness[place] >= for_one) & ~taken
+            taken |= sets[place]
+        sets[place, own[place]] = True
     return sets
 
 

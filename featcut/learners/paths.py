@@ -14,7 +14,7 @@ from featcut.learners.search import Shortlist
 from featcut.learners.training import TrainingSet
 from featcut.model.terms import Basis, singles, variables_of
 from featcut.solvers.newton import linear, minimise, most_refitted, prior, refit
-from featcut.solvers.ridge import ridge_fit
+from featcut.solvers.ridge import Preconditioner, ridge_fit
 
 Step = Callable[[Design, int, Floats], Floats | None]  # from the last fit; None: go no further
 
@@ -66,12 +66,13 @@ class Rivals:
         self._on_scale = {scale: self}
         self._keep_design = keep_design
         self._design: Design | None = None
+        self._preconditioners: dict[str, Preconditioner] = {}
         self.paths = {
             "null": Path(self.design, 1, lambda design, *_: design.baseline),
             "search": Path(self.design, 1, lambda design, *_: self.searched.on(design)),
             "lasso": Path(self.design, tuning.LASSO_STEPS, self._lasso),
             "refit": Path(self.design, tuning.LASSO_STEPS, self._relaxed_lasso),
-            "ridge": Path(self.design, tuning.RIDGE_STEPS, _ridge),
+            "ridge": Path(self.design, tuning.RIDGE_STEPS, self._ridge),
             "polynomial": Path(self.design, tuning.RIDGE_STEPS, self._polynomial),
         }
 
@@ -117,21 +118,29 @@ class Rivals:
         coef[used] = refit(design.x[used], design.outcome, coef[used], 0.1)
         return coef
 
+    def _ridge(self, design: Design, step: int, last: Floats) -> Floats:
+        return self._ridge_on(design, step, last, "ridge", slice(None))
+
     def _polynomial(self, design: Design, step: int, last: Floats) -> Floats:
         """Ridge on the terms that are made of the searched model's variables."""
         searched = set(variables_of(self.searched.terms).tolist())
-        return _ridge(
-            design, step, last, design.positions(filter(searched.issuperset, design.terms))
+        used = design.positions(filter(searched.issuperset, design.terms))
+        return self._ridge_on(design, step, last, "polynomial", used)
+
+    def _ridge_on(
+        self, design: Design, step: int, last: Floats, path: str, used: Indices | slice
+    ) -> Floats:
+        x, outcome = design.x[used], design.outcome
+        if path not in self._preconditioners:
+            self._preconditioners[path] = Preconditioner(x, _free(design)[used])
+        _, curvature = outcome.derivatives(linear(design.baseline, design.x))
+        strength = tuning.RIDGE_STEP**step * curvature.sum(axis=1).mean() * len(design.x)
+        ridge = np.where(_free(design), strength, prior(len(design.x), outcome))[used]
+        coef, tolerance = last.copy(), _tolerance(design, last) / 10
+        coef[used] = ridge_fit(
+            x, outcome, last[used], ridge, tolerance, self._preconditioners[path]
         )
-
-
-def _ridge(design: Design, step: int, last: Floats, used: Indices | slice = slice(None)) -> Floats:
-    _, curvature = design.outcome.derivatives(linear(design.baseline, design.x))
-    strength = tuning.RIDGE_STEP**step * curvature.sum(axis=1).mean() * len(design.x)
-    ridge = np.where(_free(design), strength, prior(len(design.x), design.outcome))
-    coef, tolerance = last.copy(), _tolerance(design, last) / 10
-    coef[used] = ridge_fit(design.x[used], design.outcome, last[used], ridge[used], tolerance)
-    return coef
+        return coef
 
 
 def _free(design: Design) -> Mask:

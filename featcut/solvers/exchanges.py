@@ -7,14 +7,15 @@ which keeps the cost of an accepted exchange apart from the size of the pool.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import scipy
 
-from featcut.arrays import Floats, Indices
+from featcut.arrays import Floats, Indices, Mask
 
 _WINDOW = 128  # columns
-_LEAST_BATCH = 32  # proposals
+_LEAST_BATCH, _MOST_TRIALS = 16, 32  # proposals
 
 
 @dataclass(frozen=True)
@@ -24,8 +25,21 @@ class Exchange:
     added: int
 
 
-def press(residual: Floats, leverage: Floats) -> float:
-    return float(np.square(residual / np.maximum(1 - leverage, 1e-9)).sum())
+class _Trials(NamedTuple):
+    """What some exchanges would give. Each has an entry per exchange."""
+
+    leaving: Floats  # the members' weights in the part that only the leaving one holds
+    entering: Floats  # and in their fit of the entering column
+    new: Floats  # what that fit leaves of it
+    left: Floats  # its penalised sum of squares
+    coef: Floats
+    residual: Floats
+    leverage: Floats
+    press: Floats
+
+
+def _press(residual: Floats, leverage: Floats) -> Floats:
+    return np.vecdot(np.square(residual).sum(axis=-2), np.maximum(1 - leverage, 1e-9) ** -2)
 
 
 class Walk:
@@ -39,7 +53,7 @@ class Walk:
         self.coef = dual @ y.T
         self._residual = y - self.coef.T @ self._inside
         self._leverage = np.einsum("kn,kn->n", dual, self._inside)
-        self.press = press(self._residual, self._leverage)
+        self.press = float(_press(self._residual, self._leverage))
 
     def removal_losses(self) -> Floats:
         """Per member, the rise in the residual sum of squares without it."""
@@ -68,14 +82,19 @@ class Walk:
         first, batch = 0, _LEAST_BATCH
         while first < len(picks):
             some = slice(first, first + batch)
-            # An exchange that worsens the fit by a row's whole error cannot help the rows left out.
-            hopeful = self._fit_gains(slots[some], picks[some]) > -self.press / self._x.shape[1]
-            for at in (first + np.flatnonzero(hopeful)).tolist():
-                removed = int(self.members[slots[at]])
-                if self._exchange_if_better(slots[at], picks[at], window[picks[at]]):
-                    yield Exchange(done + at + 1, removed, int(window[picks[at]]))
-                    first, batch = at + 1, _LEAST_BATCH
-                    break
+            hopeful = first + np.flatnonzero(self._may_help(slots[some], picks[some]))
+            tried = hopeful[:_MOST_TRIALS]
+            trials = self._trials(slots[tried], picks[tried])
+            better = np.flatnonzero(trials.press < self.press * (1 - 1e-9))
+            if len(better):
+                at = int(tried[better[0]])
+                made = Exchange(done + at + 1, int(self.members[slots[at]]), int(window[picks[at]]))
+                self._exchange(slots[at], picks[at], _Trials(*(each[better[0]] for each in trials)))
+                self.members[slots[at]] = made.added
+                yield made
+                first, batch = at + 1, _LEAST_BATCH
+            elif len(hopeful) > len(tried):
+                first = int(hopeful[len(tried)])
             else:
                 first, batch = first + batch, 2 * batch
 
@@ -87,41 +106,56 @@ class Walk:
         self._left = total - np.einsum("kw,kw->w", gram, self._explained)
         self._negative_gradient = self._window @ self._residual.T
 
-    def _fit_gains(self, slots: Indices, picks: Indices) -> Floats:
-        """The fall in the penalised sum of squares; a column that has entered gains nothing."""
-        explained, pivots = self._explained[slots, picks], self._inverse[slots, slots]
-        slopes = self._negative_gradient[picks] + (explained / pivots)[:, None] * self.coef[slots]
-        left = self._left[picks] + explained**2 / pivots
-        gains = (
-            np.vecdot(slopes, slopes) / left
-            - np.vecdot(self.coef[slots], self.coef[slots]) / pivots
+    def _entering(self, slots: Indices, picks: Indices) -> tuple[Floats, Floats]:
+        """Once the member has left: the negative gradient of the column, and its variance left."""
+        shared = self._explained[slots, picks]
+        freed = shared / self._inverse[slots, slots]
+        negative_gradient = self._negative_gradient[picks] + freed[:, None] * self.coef[slots]
+        return negative_gradient, self._left[picks] + freed * shared
+
+    def _may_help(self, slots: Indices, picks: Indices) -> Mask:
+        """Not where the fit to all rows clearly worsens: by a row's error, or by half the loss."""
+        negative_gradient, left = self._entering(slots, picks)
+        gains, losses = (
+            np.vecdot(negative_gradient, negative_gradient) / left,
+            self.removal_losses()[slots],
         )
-        return np.where(np.isfinite(left), gains, -np.inf)
+        return np.asarray(losses - gains < np.minimum(self.press / self._x.shape[1], losses / 2))
 
-    def _exchange_if_better(self, slot: int, pick: int, column: int) -> bool:
-        pivot, shared = self._inverse[slot, slot], self._explained[slot, pick]
-        # In terms of the members: what only the leaving column holds, and the entering one's fit.
-        leaving = self._inverse[slot] / pivot
-        entering = self._explained[:, pick] - leaving * shared
-        lost, fitted = np.array([leaving, entering]) @ self._inside
-        new, left = self._window[pick] - fitted, self._left[pick] + shared**2 / pivot
-        coef = (self._negative_gradient[pick] + shared / pivot * self.coef[slot]) / left
-        residual = self._residual + np.outer(self.coef[slot], lost) - np.outer(coef, new)
-        leverage = self._leverage - pivot * lost**2 + new**2 / left
-        if (lower := press(residual, leverage)) >= self.press * (1 - 1e-9):
-            return False
+    def _trials(self, slots: Indices, picks: Indices) -> _Trials:
+        pivots, (negative_gradient, left) = (
+            self._inverse[slots, slots],
+            self._entering(slots, picks),
+        )
+        leaving = self._inverse[slots] / pivots[:, None]
+        entering = self._explained[:, picks].T - leaving * self._explained[slots, picks, None]
+        lost, fitted = np.split(np.vstack([leaving, entering]) @ self._inside, 2)
+        new, coef = self._window[picks] - fitted, negative_gradient / left[:, None]
+        residual = (
+            self._residual
+            + self.coef[slots, :, None] * lost[:, None]
+            - coef[..., None] * new[:, None]
+        )
+        leverage = self._leverage - pivots[:, None] * lost**2 + new**2 / left[:, None]
+        return _Trials(
+            leaving, entering, new, left, coef, residual, leverage, _press(residual, leverage)
+        )
 
-        entering[slot] = -1
-        directions = np.array([leaving, entering])
-        old_row, new_row = self._explained[slot].copy(), self._window @ new / left
-        self.coef = self.coef - directions.T @ np.array([self.coef[slot], coef])
-        _subtract_product(self._inverse, directions, directions * [[pivot], [-1 / left]])
+    def _exchange(self, slot: int, pick: int, trial: _Trials) -> None:
+        pivot, directions = self._inverse[slot, slot], np.array([trial.leaving, trial.entering])
+        directions[1, slot] = -1
+        old_row, new_row = self._explained[slot].copy(), self._window @ trial.new / trial.left
+        self.coef = self.coef - directions.T @ np.array([self.coef[slot], trial.coef])
+        _subtract_product(self._inverse, directions, directions * [[pivot], [-1 / trial.left]])
         _subtract_product(self._explained, directions, np.array([old_row, new_row]))
-        self._left += old_row**2 / pivot - new_row**2 * left
-        self._left[pick], self._negative_gradient = np.inf, self._window @ residual.T
-        self.members[slot], self._inside[slot] = column, self._window[pick]
-        self._residual, self._leverage, self.press = residual, leverage, lower
-        return True
+        self._left += old_row**2 / pivot - new_row**2 * trial.left
+        self._left[pick], self._inside[slot] = np.inf, self._window[pick]  # it cannot enter twice
+        self._residual, self._leverage, self.press = (
+            trial.residual,
+            trial.leverage,
+            float(trial.press),
+        )
+        self._negative_gradient = self._window @ trial.residual.T
 
 
 def _subtract_product(matrix: Floats, a: Floats, b: Floats) -> None:

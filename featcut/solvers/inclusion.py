@@ -17,6 +17,7 @@ from featcut.arrays import Floats, Indices, Mask
 from featcut.solvers.subset import Subset
 
 _EXPLORATION = 2.0  # the weight, shared by all columns, of flips that look hopeless
+_RIDGE = 1e-7  # keeps thousands of updates accurate among the near-equal columns of a spectrum
 _WARM_UP = 0.1  # of the steps
 
 
@@ -24,6 +25,7 @@ _WARM_UP = 0.1  # of the steps
 class Posterior:
     x: Floats  # (columns, rows), with any row weights applied
     y: Floats  # (outputs, rows), with the fixed columns already taken out
+    total: float  # its sum of squares
     fixed: int
     observations: float
     g: float
@@ -32,10 +34,10 @@ class Posterior:
 
     def chances(self, sets: Mask, start: Indices, steps: int, rng: np.random.Generator) -> Floats:
         """Per row of `sets`, the chance that the model has at least one of those columns."""
-        x, fixed = self.x, self.fixed
-        negative_gradient = (x @ self.y.T.astype(x.dtype)).astype(float)
-        subset = Subset(_fewer_rows(x), negative_gradient, np.zeros(len(x)), start)
-        total, sums, weight = np.square(self.y).sum() + 1e-300, np.zeros(len(sets)), 0.0
+        x, fixed = self.x.astype(float), self.fixed
+        negative_gradient, ridge = x @ self.y.T, _RIDGE * np.vecdot(x, x) + 1e-12
+        subset = Subset(_fewer_rows(x, ridge), negative_gradient, ridge, start)
+        total, sums, weight = self.total + 1e-300, np.zeros(len(sets)), 0.0
         owner, member = np.nonzero(sets)
         for step in range(steps):
             inside = np.zeros(len(x), bool)
@@ -62,7 +64,7 @@ class Posterior:
     def _log_odds(self, merits: Floats, inside: Mask, left: float) -> Floats:
         """Of each column being in, given all the others. Minus infinity where it cannot enter."""
         size, left = int(inside.sum()) - self.fixed, left + 1 / self.g
-        change = np.where(inside, merits, -np.minimum(merits, left - 1 / self.g))
+        change = np.where(inside, merits.clip(0), -merits.clip(0, left - 1 / self.g))
         evidence = self.observations / 2 * abs(np.log1p(change / left))
         log_odds = np.minimum(
             evidence - self.penalties + np.log(np.maximum(size + ~inside, 1)), 300
@@ -76,10 +78,6 @@ def _any_inside(owner: Indices, inside: Mask, chance: Floats) -> Floats:
     return np.bincount(owner, np.where(others > 0, 1, chance)) / np.bincount(owner)
 
 
-def _fewer_rows(x: Floats) -> Floats:
+def _fewer_rows(x: Floats, ridge: Floats) -> Floats:
     """The same products of columns, from no more rows than there are columns."""
-    if x.shape[1] <= 2 * len(x):
-        return x
-    gram = x.astype(float) @ x.T.astype(float)
-    root = np.linalg.cholesky(gram + 1e-9 * gram.diagonal().max() * np.eye(len(x)))
-    return root.astype(x.dtype)
+    return x if x.shape[1] <= 2 * len(x) else np.linalg.cholesky(x @ x.T + np.diag(ridge))

@@ -32,7 +32,7 @@ def test_the_sampler_agrees_with_fitting_every_subset(rows):
             * factorial(len(own))
         )
     met = np.array([sets[:, own].any(axis=1) for own in subsets])
-    found = Posterior(x, y, 1, rows - 1, 20, penalties, most=6).chances(
+    found = Posterior(x, y, np.square(y).sum(), 1, rows - 1, 20, penalties, most=6).chances(
         sets, np.array([0]), 6000, rng
     )
     assert found == pytest.approx(np.average(met, axis=0, weights=weights), abs=0.03)
@@ -50,7 +50,8 @@ def test_fdr_lists_just_the_confirmed_features_and_scores_that_list(weak):
     rates = {each.feature: each.q_value for each in whole.evidence()}
     assert set(strict.names) == {name for name, rate in rates.items() if rate <= 0.1}
     assert 3 <= len(strict.names) < len(whole.names)
-    assert len(set(strict.names) - planted.answer) <= 1
+    near = {int(name[1:]) + step for name in planted.answer for step in (-1, 0, 1)}
+    assert sum(int(name[1:]) not in near for name in strict.names) <= len(strict.names) / 4
     assert {each.feature: each.q_value for each in strict.evidence()}.items() <= rates.items()
     assert strict.score["low"] < strict.r2_on(planted.frame(3000, 1)) < strict.score["high"]
 

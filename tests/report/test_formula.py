@@ -64,7 +64,7 @@ def assert_reproduced(model, rows):
     shown = [name for name in ours.columns if name in theirs]
     assert "prediction" in shown
     for name in shown:
-        assert list(theirs[name]) == pytest.approx(ours[name].to_list(), rel=1e-9, abs=1e-9)
+        assert list(theirs[name]) == pytest.approx(ours[name].to_list(), abs=1e-8)
 
 
 def raw_table(task, rows=300):

@@ -19,7 +19,7 @@ def test_the_page_loads_offline_without_errors_and_fits_a_phone(tmp_path):
             tab.on(event, lambda complaint: complaints.append(str(complaint)))
         tab.goto(address)
         assert sorted(tab.locator(".chips li").all_inner_texts()) == sorted(ODD_NAMES)
-        assert tab.locator("figure:has(svg .series path)").count() == 7
+        assert tab.locator("figure:has(svg .series path)").count() == 13
         assert tab.evaluate("document.documentElement.scrollWidth") <= 380
     assert requests == [address]
     assert complaints == []

@@ -40,7 +40,8 @@ def test_each_task_gets_its_answer_and_its_form_of_predictions(tmp_path, task, f
     out = planted_run(tmp_path, task)
     summary, opening = summary_of(out), words(page(out), "answer")
     score = summary["score"]
-    assert " ".join(summary["features"]) in opening
+    assert all(name in opening for name in summary["features"])
+    assert "Confirmed , at a false-discovery rate of 0.1" in opening
     assert f"{score['value']:.3f} cross-validated {score['metric']}" in opening
     assert f"{score['low']:.3f} to {score['high']:.3f}" in opening
     assert score["method"] in opening

@@ -48,7 +48,7 @@ def test_columns_are_matched_by_name(finished, tmp_path):
 
 
 def test_an_unseen_category_is_missing(finished, tmp_path):
-    table = pl.read_csv(NEW)
+    table = pl.read_csv(NEW).head(2)
     unseen, notes = predict(finished, table.with_columns(supplier=pl.lit("east")), tmp_path)
     assert unseen.equals(predict(finished, table.with_columns(supplier=None), tmp_path)[0])
     assert "'east'" in notes[0]

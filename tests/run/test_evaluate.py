@@ -150,10 +150,10 @@ def test_what_the_features_add_to_the_covariates(task, tmp_path):
 def test_a_model_of_format_version_1(tmp_path):
     folder = ROOT / "tests/released/format-1"
     model = Model.load(folder / "model.json")
-    rows = pl.read_csv(ROOT / "sample_data/batches.csv")
+    rows = pl.read_csv(folder / "rows.csv").with_columns(y=pl.int_range(pl.len()) / 2)
     rows.write_csv(tmp_path / "rows.csv")
     found, _ = Evaluator(folder, NewTable(tmp_path / "rows.csv", Settings()), None, None).evaluate()
     assert found.score.value == pytest.approx(
-        r2_score(rows["yield"], model.predict(rows)["prediction"])
+        r2_score(rows["y"], model.predict(rows)["prediction"])
     )
     assert "could not be noticed" in found.notes[-1]

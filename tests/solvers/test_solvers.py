@@ -7,9 +7,13 @@ from support import TASKS, example
 from featcut.errors import ConvergenceError
 from featcut.families.regression import Regression
 from featcut.solvers.newton import minimise, refit
-from featcut.solvers.ridge import ridge_fit
+from featcut.solvers.ridge import Preconditioner, ridge_fit
 from featcut.solvers.sandwich import variance_inflations
 from featcut.solvers.subset import Subset
+
+
+def fit_ridge(x, outcome, start, ridge, tolerance):
+    return ridge_fit(x, outcome, start, ridge, tolerance, Preconditioner(x, np.arange(len(x)) > 0))
 
 
 def problem(seed, columns=40, rows=30):
@@ -43,7 +47,7 @@ def test_logistic_lasso_agrees_with_scikit_learn(task):
 
 def test_ridge_agrees_with_scikit_learn():
     x, y, free = problem(0)
-    coef = ridge_fit(x, Regression(y[None], np.ones(len(y))), np.zeros((40, 1)), 3.0 * free, 1e-14)
+    coef = fit_ridge(x, Regression(y[None], np.ones(len(y))), np.zeros((40, 1)), 3.0 * free, 1e-14)
     assert coef[1:, 0] == pytest.approx(Ridge(3).fit(x[1:].T, y).coef_, abs=1e-6)
 
 
@@ -52,7 +56,7 @@ def test_ridge_agrees_with_newton_in_every_family(task):
     x, outcome = example(task, weighted=True)
     ridge, start = np.array([1e-3, 20, 20, 20, 20]), np.zeros((len(x), outcome.outputs))
     reference = minimise(x, outcome, start, 0 * ridge, ridge, 1e-12)
-    assert ridge_fit(x, outcome, start, ridge, 1e-14)[1:] == pytest.approx(reference[1:], abs=1e-5)
+    assert fit_ridge(x, outcome, start, ridge, 1e-14)[1:] == pytest.approx(reference[1:], abs=1e-5)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -82,7 +86,7 @@ def test_a_solver_that_runs_out_of_steps_says_so(solver, monkeypatch):
     monkeypatch.setattr(f"featcut.solvers.{solver}._MAX_STEPS", 1)
     x, outcome = example("binary")
     start, none = np.zeros((len(x), 1)), np.zeros(len(x))
-    solve, penalties = {"newton": (minimise, [none, none]), "ridge": (ridge_fit, [none])}[solver]
+    solve, penalties = {"newton": (minimise, [none, none]), "ridge": (fit_ridge, [none])}[solver]
     with pytest.raises(ConvergenceError, match="did not converge"):
         solve(x, outcome, start, *penalties, 1e-12)
 
@@ -105,3 +109,16 @@ def test_variance_inflation_is_the_ratio_of_hc3_to_the_plain_variance():
     found = variance_inflations(x, Regression(y[None], np.ones(300)), fit.fittedvalues[None], None)
     plain = fit.normalized_cov_params.diagonal() * np.mean(fit.get_influence().resid_press ** 2)
     assert found == pytest.approx(fit.HC3_se**2 / plain, rel=1e-4)
+
+
+def test_ridge_reaches_the_faint_components_of_a_spectrum():
+    rng = np.random.default_rng(0)
+    bands = np.exp(-(((np.linspace(0, 1, 400) - rng.random((20, 1))) / 0.08) ** 2))
+    amounts = rng.random((20, 300))
+    x = bands.T @ amounts + rng.normal(0, 1e-4, (400, 300))
+    x = (x - x.mean(axis=1, keepdims=True)) / x.std(axis=1, keepdims=True)
+    x, y = np.vstack([np.ones(300), x]).astype(np.float32), amounts[0] / amounts[0].std()
+    ridge, exact = np.r_[0, np.full(400, 1e-3)], x.astype(float)
+    reference = np.linalg.solve(exact @ exact.T + np.diag(ridge), exact @ y) @ exact
+    coef = fit_ridge(x, Regression(y[None], np.ones(300)), np.zeros((401, 1)), ridge, 1e-3)
+    assert np.std(coef[:, 0] @ exact - reference) < 0.01
