@@ -11,6 +11,7 @@ class Sizes(Struct, frozen=True):
     """Of the absolute values that are not 0. Each pair reaches downwards, and then upwards."""
 
     count: int
+    pooled_median: float
     median: tuple[float, float]
     outer: tuple[float, float]  # all but a few
     extreme: tuple[float, float]
@@ -68,4 +69,4 @@ def _sizes(ordered: list[Floats]) -> Sizes | None:
     if all(np.allclose(part, part.round(), atol=1e-3) for part in ordered):
         # A count that has only been 1 so far may well be 2 or 3.
         outer, extreme = ((low, max(high, median[1] + 2)) for low, high in (outer, extreme))
-    return Sizes(count, median, outer, extreme)
+    return Sizes(count, float(np.median(np.concatenate(ordered))), median, outer, extreme)

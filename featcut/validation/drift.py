@@ -103,14 +103,17 @@ def _resized(usual: Sizes, sizes: Floats, related_rows: bool) -> _Finding | None
     side = int(median > usual.median[1])
     if not side and median >= usual.median[0]:
         return None
-    distance, outer, extreme = (
-        abs(np.log(each / usual.median[side]))
-        for each in (median, usual.outer[side], usual.extreme[side])
+    distance = abs(np.log(median / usual.median[side]))
+    # A class with only a value or two has no spread of its own.
+    outer, extreme = (
+        max(abs(np.log(each / usual.median[side])), abs(np.log(each / usual.pooled_median)) / 2)
+        for each in (usual.outer[side], usual.extreme[side])
     )
     ratio, rarity = np.exp(distance), _tail(distance, outer, tuning.OUTER_SHARE)
     # Tails are often longer than they look, so chance is judged at half the distance.
     chance = _tail(distance / 2, extreme, 1 / (usual.count + 1))
-    if ratio < tuning.LEAST_RATIO or not _beyond_chance(len(sizes) / 2, len(sizes), chance):
+    least = tuning.LEAST_RATIO if len(sizes) > 2 else tuning.GROSS_RATIO  # one row can be odd
+    if ratio < least or not _beyond_chance(len(sizes) / 2, len(sizes), chance):
         return None
     far = ratio >= tuning.GROSS_RATIO and rarity <= tuning.OUTER_SHARE
     severe = bool(far or (rarity <= tuning.UNHEARD_OF and not related_rows))
