@@ -1,5 +1,7 @@
 """What each leading feature does to the prediction, with all the others at their means."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 from featcut.arrays import Floats
@@ -12,9 +14,10 @@ _FEATURES, _POINTS, _LEVELS = 6, 41, 6
 _LOOKS = ("", "high", "jump-line")  # of the classes that move most
 
 
-def effect_figures(model: Model) -> list[Figure]:
-    """All on one scale, so that their sizes can be compared."""
-    drawn = [(name, *own) for name in model.features[:_FEATURES] if (own := _curves(model, name))]
+def effect_figures(model: Model, cancelling: Collection[str] = ()) -> list[Figure]:
+    """All on one scale. Near-alike features that act by their difference never vary alone."""
+    names = [name for name in model.features if name not in cancelling][:_FEATURES]
+    drawn = [(name, *own) for name in names if (own := _curves(model, name))]
     if not drawn:
         return []
     values = np.hstack([each.y for *_, series in drawn for each in series])

@@ -43,6 +43,7 @@ def _study(saved: Saved) -> list[str]:
         (settings.always, f"Every model included {_and(list(settings.always))}."),
         (settings.weights, f"Samples were weighted by {settings.weights}."),
         (settings.groups, f"Samples that shared a value of {settings.groups} were never split."),
+        (settings.roles.get("folds"), f"Each value of {settings.folds} was one fold."),
         (settings.order_by, f"Models were validated on later values of {settings.order_by}."),
         (
             summary.inferred,
@@ -67,6 +68,8 @@ def _stage(saved: Saved, facts: Facts) -> str:
             )
             why = why.replace("outside --keep", "of lowest standard deviation")
             return f"Columns were dropped without regard to the outcome ({why})." if why else ""
+        case ScreenFacts() if facts.kept == facts.entered:
+            return "Each column was ranked by a score test."
         case ScreenFacts():
             return f"Each column was ranked by a score test, and the best {facts.kept:,} were kept."
         case SwapFacts(strategy="random"):

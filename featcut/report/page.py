@@ -90,7 +90,7 @@ def _of_the_model(saved: Saved, merge: MergeFacts) -> dict[str, Any]:
         "rate": text.confirming_rate(summary),
         "positive": model.classes[1] if model.task == "binary" else None,
         "stand_in_correlation": text.STAND_IN_CORRELATION,
-        "effects": effect_figures(model),
+        "effects": effect_figures(model, {name for group in merge.left_apart for name in group}),
         "spectrum": spectrum_figure(saved),
         "groups": merged_groups(model),
         "left_apart": merge.left_apart,

@@ -64,8 +64,9 @@ def _stability_table(study: Study, fitted: Fitted) -> pl.DataFrame:
 
 
 def _best_markers(table: pl.DataFrame) -> dict[str, list[Marker]]:
-    """Those that are higher in the class, and that the model counts in its favour."""
-    marking = (pl.col("auc") > 0.5) & (pl.col("coefficient") > 0)
+    """Those that count in the class's favour, and are at least half as much higher as its best."""
+    lead = pl.col("auc") - 0.5
+    marking = (lead > 0) & (lead >= lead.max() / 2) & (pl.col("coefficient") > 0)
     columns = [field.name for field in structs.fields(Marker)]
     return {
         str(label): [Marker(*row) for row in own.filter(marking)[:_SHOWN_MARKERS, columns].rows()]

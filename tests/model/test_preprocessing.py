@@ -53,7 +53,7 @@ def test_wild_cells_are_held_in_but_a_sparse_column_has_none(rng):
     assert (values[0].min() > 0, values[0].max() < 20, done[0]) == (
         True,
         True,
-        "wild cells held in",
+        "wild cells winsorised",
     )
     assert values[0, 2:] == pytest.approx(x[0, 2:], abs=1e-5)
     assert values[1].argsort()[-4:].tolist() == [2, 0, 3, 1]

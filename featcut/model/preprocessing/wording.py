@@ -24,7 +24,7 @@ def _steps(done: TablePreprocessing, columns: Indices) -> dict[str, Mask]:
         steps[_ROW_MAPS[done.row_map.kind] + where] = done.row_columns[columns]
     return steps | {
         "first derivative": none if done.previous is None else done.previous[columns] >= 0,
-        "wild cells held in": np.isfinite(scales.low) | np.isfinite(scales.high),
+        "wild cells winsorised": np.isfinite(scales.low) | np.isfinite(scales.high),
         "log scale": scales.unit > 0,
         "ranks": none if done.knots is None else ~np.isnan(done.knots[columns, 0]),
     }
