@@ -27,3 +27,9 @@ def runs(numbers: Indices, length: int) -> Iterator[Indices]:
     """So many at a time, and at least one."""
     length = max(1, length)
     return (numbers[start : start + length] for start in range(0, len(numbers), length))
+
+
+def autocorrelations(series: Floats, lag: int = 1) -> Floats:
+    """Of each centred row."""
+    lagged = np.vecdot(series[:, lag:], series[:, :-lag]).astype(float)
+    return lagged / (np.vecdot(series, series).astype(float) + 1e-300)

@@ -27,6 +27,7 @@ ROLES = ("target", "event", "groups", "order_by", "folds", "weights")
 Check = tuple[Callable[[Any], object], str]  # what a value must pass, and that in words
 _NOT_NEGATIVE: Check = (lambda value: value >= 0, "0 or more")
 _POSITIVE: Check = (lambda value: value > 0, "1 or more")
+_RATE: Check = (lambda value: 0 < value <= 1, "above 0 and at most 1")
 _CUT: Check = (lambda value: keep_count(value, 1), "a count or a share")
 
 
@@ -63,6 +64,9 @@ class Settings:
 
     target: str | None = _setting(None, "study", "COL", "The outcome; for survival, the time.")
     task: Task | None = _setting(None, "study", "", "Inferred when absent; count never is.", Task)
+    positive: str | None = _setting(
+        None, "study", "LABEL", "Of two classes, the one that signs and rates refer to."
+    )
     event: str | None = _setting(None, "study", "COL", "Survival status: 1 event, 0 censored.")
     groups: str | None = _setting(
         None, "study", "COL", "Rows that share a value stay on one side of every split."
@@ -123,6 +127,16 @@ class Settings:
     screen_keep: str | None = _setting(
         None, "screen", "N|P%", "How many of the best single features to keep.", check=_CUT
     )
+    min_score: float = _setting(
+        0.0,
+        "screen",
+        "X",
+        "Keep the columns whose score alone is at least this.",
+        check=(lambda score: 0 <= score <= 1, "between 0 and 1"),
+    )
+    max_q: float | None = _setting(
+        None, "screen", "Q", "Keep the columns whose q-value alone is at most this.", check=_RATE
+    )
     swap_keep: str | None = _setting(
         None, "swap", "N|P%", "How many features the search keeps.", check=_CUT
     )
@@ -143,6 +157,20 @@ class Settings:
     max_features: int | None = _setting(
         None, "lasso", "N", "The most input columns that the model may need.", check=_POSITIVE
     )
+    within: float | None = _setting(
+        None,
+        "lasso",
+        "X",
+        "The shortest list whose score is within X of the best.",
+        check=_NOT_NEGATIVE,
+    )
+    fdr: float | None = _setting(
+        None,
+        "lasso",
+        "Q",
+        "List only the features confirmed at this false-discovery rate.",
+        check=_RATE,
+    )
     merge: Merging = _setting(
         "auto", "merge", "", "Merge near-alike features; auto: where the score holds.", Merging
     )
@@ -151,7 +179,7 @@ class Settings:
         "merge",
         "R",
         "Every pair in a merged group correlates at least this much.",
-        check=(lambda value: 0 < value <= 1, "above 0 and at most 1"),
+        check=_RATE,
     )
 
     threads: int | None = _setting(

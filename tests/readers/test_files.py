@@ -73,8 +73,7 @@ FOREIGN = {
     "SPSS.*read_spss": b"$FL2@(#) SPSS DATA FILE" + bytes(40),
     "Stata.*read_stata": written(pd.DataFrame({"a": [1]}).to_stata),
     "pickle.*read_pickle": pickle.dumps({"a": [1]}),
-    "NumPy.*numpy.load": written(lambda file: np.savez(file, np.eye(2))),
-    "Feather.*read_feather": written(pl.DataFrame({"a": [1]}).write_ipc),
+    "BGEN.*plink2": bytes(16) + b"bgen" + bytes(40),
 }
 
 
