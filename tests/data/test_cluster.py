@@ -4,11 +4,17 @@ import os
 import signal
 import socket
 
+import numpy as np
+import polars as pl
 import pytest
+from fields import genotypes, write_bed, write_pgen, write_vcf
 from support import job, shell
 
 from featcut.data.matrix import cluster as dask_cluster
 from featcut.data.matrix import scanner
+from featcut.data.matrix.packed import PackedBlock
+from featcut.readers.typed import arrow
+from featcut.readers.typed.arrow import ArrowSource
 
 distributed = pytest.importorskip("distributed")
 
@@ -36,6 +42,28 @@ def test_same_result_also_when_a_worker_is_killed(wide, tmp_path, cluster, monke
     assert not victims
     for name in ("model.json", "screen.txt", "screen.scores.parquet", "features.csv"):
         assert (tmp_path / "one" / name).read_bytes() == (tmp_path / "many" / name).read_bytes()
+
+
+def test_workers_decode_their_own_ranges(tmp_path, cluster, monkeypatch):
+    x = genotypes(100, 40)
+    y = np.nan_to_num(x[:, 0]) + np.random.default_rng(0).normal(0, 0.5, 100)
+    labels = pl.DataFrame({"id": [f"p{n}" for n in range(100)], "y": y, "site": list("ab") * 50})
+    labels.write_csv(tmp_path / "y.csv")
+    labels.hstack(pl.DataFrame(x)).write_parquet(tmp_path / "g.parquet")
+    files = [
+        tmp_path / "g.parquet",
+        *(w(tmp_path / "g", x) for w in (write_bed, write_pgen, write_vcf)),
+    ]
+    given = {"labels": str(tmp_path / "y.csv"), "always": ("site",), "folds": "2"}
+    stages = ["variance", "screen"]
+    alone = [job(file, tmp_path / f"one{file.suffix}", stages, **given) for file in files]
+    # The workers are other processes, and keep these.
+    monkeypatch.setattr(ArrowSource, "decode", None)
+    monkeypatch.setattr(PackedBlock, "__init__", None)
+    monkeypatch.setattr(arrow, "BLOCK_CELLS", 100)
+    for file, expected in zip(files, alone, strict=True):
+        out = tmp_path / f"many{file.suffix}"
+        assert job(file, out, stages, scheduler=cluster.scheduler_address, **given) == expected
 
 
 def test_an_unreachable_scheduler_is_a_clear_error(wide, tmp_path):

@@ -114,6 +114,6 @@ def test_damaged_text_is_read_or_refused(tmp_path, seed):
         path = save(tmp_path, bytes(text))
         with contextlib.suppress(DataError):
             table = read(path, target=chance.choice(["y", None]), features_in_rows=seed == 2)
-            assert len(table.names) == len(table.usable) == table.matrix.columns
+            assert len(table.names) == len(table.usable) == len(table.matrix.shift)
         with contextlib.suppress(DataError):
             read_new(path, ["a"], optional=["y"])

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 from fields import genotypes, write_bed, write_h5ad, write_raw, write_vcf
 from scipy import sparse
-from support import frame, job, shell, summary
+from support import frame, job, shell
 
 from featcut import FeatcutSelector
 from featcut.data.matrix import sparse_store
@@ -32,8 +32,8 @@ def cells(rows=300, genes=80):
     return rng.poisson(depth * means).astype(float), activity.sum(axis=1)
 
 
-def predictions(out, data):
-    batches = Application(out, data, Settings(), transform=False).batches()
+def predictions(out, data, **given):
+    batches = Application(out, data, Settings(**given), False, lambda *_: None).batches()
     return pl.concat(batches)["prediction"].to_numpy()
 
 
@@ -89,8 +89,7 @@ def test_genotypes_give_the_list_of_parquet_and_predict_from_any_format(tmp_path
     expected = predictions(tmp_path / "dense", tmp_path / "g.pq")
     for write in (write_vcf, write_raw):
         new = write(tmp_path / "new", 2 - x, None, [("G", "A")] * 60)
-        found = Application(out, new, Settings(labels=str(file)), transform=False).batches()
-        np.testing.assert_allclose(pl.concat(found)["prediction"], expected, atol=1e-3)
+        np.testing.assert_allclose(predictions(out, new, labels=str(file)), expected, atol=1e-3)
 
 
 @pytest.mark.parametrize(("write", "ending"), [(write_bed, ""), (write_raw, "_A")])
@@ -111,23 +110,28 @@ def test_a_donor_keeps_its_cells_together_and_a_cluster_does_not(tmp_path):
     obs["stage"] = [("I", "II")[n % 4 // 2] if sick else None for n, sick in enumerate(obs["y"])]
     assert study_of(write_h5ad(tmp_path / "c", x, obs)).structure.groups is None
     obs["donor"] = np.array(["north", "south", "east", "west", "middle"]).repeat(60)
-    job(write_h5ad(tmp_path / "c", x, obs), tmp_path / "out", ["variance"])
-    assert "'donor' make 5 groups" in summary(tmp_path / "out")["table"]["inferred"]
+    assert (
+        "'donor' make 5 groups" in study_of(write_h5ad(tmp_path / "c", x, obs)).structure.inferred
+    )
 
 
-def test_memory_follows_the_listed_cells_and_the_budget(tmp_path, monkeypatch):
+def test_over_the_budget_more_cells_take_disk_and_no_memory(tmp_path, monkeypatch):
     monkeypatch.setattr(grid, "PIECE_CELLS", 20_000)
     monkeypatch.setattr(sparse_store, "_MERGED_CELLS", 20_000)
     monkeypatch.setattr("featcut.data.matrix.sparse._MOST_LISTED", 20_000)
-    rng = np.random.default_rng(0)
-    x = sparse.random(2000, 10_000, 0.05, "csr", np.float32, rng, lambda n: rng.integers(1, 9, n))
-    path = write_h5ad(tmp_path / "c", x, {"y": rng.random(2000)})
-    tracemalloc.start()
-    study = study_of(path, Placement(0, tmp_path / "cells"), independent_rows=True)
-    assert study.preprocessing.scales.unit.any()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 8 * x.nnz == (tmp_path / "cells").stat().st_size
+    rng, peaks = np.random.default_rng(0), []
+    for density in (0.05, 0.2):
+        x = sparse.csr_matrix(
+            rng.geometric(0.5, (1000, 4000)) * (rng.random((1000, 4000)) < density)
+        )
+        path, file = write_h5ad(tmp_path / "c", x, {"y": rng.random(1000)}), tmp_path / str(density)
+        tracemalloc.start()
+        study = study_of(path, Placement(0, file), independent_rows=True)
+        assert study.preprocessing.scales.unit.any()
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+        assert file.stat().st_size == 8 * x.nnz
+    assert peaks[1] - peaks[0] < x.nnz  # where holding the cells would take six times that
 
 
 def test_a_plain_run_imports_no_optional_library(wide, tmp_path):

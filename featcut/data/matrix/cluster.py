@@ -45,7 +45,7 @@ def on_workers(client: Any, work: Callable[[Item], Result], items: list[Item]) -
 
     # A node of the graph, unlike scattered data, survives a worker's death.
     shared = delayed(work, traverse=False)
-    tasks = [delayed(_task)(shared, item) for item in items]
+    tasks = [delayed(_task)(shared, delayed(item, traverse=False)) for item in items]
     try:
         for future in client.compute(tasks):
             yield _result(client, future)

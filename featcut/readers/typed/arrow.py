@@ -42,18 +42,24 @@ class ArrowSource(Source):
     def rows(self) -> int:
         return self._rows
 
-    def fill(self, store: Store, watched: list[int]) -> Iterator[Leftovers]:
-        width = len(self.names)
-        step = min(max(1, BLOCK_CELLS // self.rows), _BLOCK_COLUMNS)
+    def blocks(self) -> list[range]:
+        """The columns that are decoded together."""
+        columns, step = (
+            range(len(self.names)),
+            min(max(1, BLOCK_CELLS // self.rows), _BLOCK_COLUMNS),
+        )
+        return [columns[start : start + step] for start in columns[::step]]
 
-        def copy(start: int) -> Leftovers:
-            values, found = self.decode(list(range(start, min(start + step, width))))
-            store.put(values, start)
+    def fill(self, store: Store, watched: list[int]) -> Iterator[Leftovers]:
+        def copy(block: range) -> Leftovers:
+            values, found = self.decode(list(block))
+            store.put(values, block[0])
             return found
 
-        for done, found in enumerate(self.resources.map(copy, range(0, width, step)), 1):
+        blocks = self.blocks()
+        for done, found in enumerate(self.resources.map(copy, blocks), 1):
             yield found
-            self.resources.progress("reading", min(1.0, done * step / width))
+            self.resources.progress("reading", done / len(blocks))
 
     def decode(self, positions: list[int]) -> tuple[NDArray[Any], Leftovers]:
         """The columns' numbers, shaped (columns, rows), and what is not numbers."""

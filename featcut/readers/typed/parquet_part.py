@@ -52,7 +52,7 @@ class Part:
     """Threads share one reader: without pre-buffering, a read changes nothing in it."""
 
     def __init__(self, content: Content, partition: Partition, stays_open: bool = True) -> None:
-        self.path = content.path
+        self.path, self.is_in_place = content.path, not content.is_copy
         with decoding(self.path):
             if stays_open and not content.is_copy:
                 self._file = pa.OSFile(str(self.path))

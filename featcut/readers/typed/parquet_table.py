@@ -1,22 +1,32 @@
 """The parts of a Parquet table, one below the other."""
 
+import threading
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
+from uuid import UUID, uuid4
 
 import polars as pl
 import pyarrow as pa
 
+from featcut.data.matrix.store import Store, Written
 from featcut.errors import DataError
 from featcut.phrases import counted
 from featcut.readers.columns.names import some
 from featcut.readers.files import folders
 from featcut.readers.files.unpacking import file_content
 from featcut.readers.request import Request
+from featcut.readers.source import Leftovers
 from featcut.readers.typed.arrow import ArrowSource, as_series
 from featcut.readers.typed.delta import live_parts
 from featcut.readers.typed.parquet_part import Part, decoding
+from featcut.resources import Resources
+from featcut.settings import Settings
 
 _MOST_OPEN_PARTS = 64  # macOS allows a process 256 files
+_TASK_BLOCKS = 32
+_OPENING = threading.Lock()
 
 
 class ParquetSource(ArrowSource):
@@ -34,6 +44,21 @@ class ParquetSource(ArrowSource):
         self.index += list(self.positions(index))
         self.notes += notes
 
+    def fill(self, store: Store, watched: list[int]) -> Iterator[Leftovers]:
+        """On a cluster, each worker decodes its own ranges of columns into the store's file."""
+        in_place = all(part.is_in_place for part in self._parts)
+        if store.cluster is None or store.file is None or not in_place:
+            yield from super().fill(store, watched)
+            return
+        work = _Decoding(self._path.absolute(), self.settings, store.file.absolute(), uuid4())
+        blocks = self.blocks()
+        tasks = [blocks[at : at + _TASK_BLOCKS] for at in range(0, len(blocks), _TASK_BLOCKS)]
+        for done, results in enumerate(store.cluster(work, tasks), 1):
+            for written, found in results:
+                store.adopt(written)
+                yield found
+            self.resources.progress("reading", done / len(tasks))
+
     def _read(self, positions: list[int]) -> pa.Table:
         return self._stacked([part.read(positions) for part in self._parts])
 
@@ -49,6 +74,26 @@ class ParquetSource(ArrowSource):
         for part in self._parts:
             for table in part.batches(positions, rows):
                 yield as_series(self._stacked([empty, table]), self.title)
+
+
+@dataclass(frozen=True)
+class _Decoding:
+    path: Path
+    settings: Settings
+    file: Path  # the store's
+    job: UUID  # a later job must not get this one's open file
+
+    def __call__(self, blocks: list[range]) -> list[tuple[Written, Leftovers]]:
+        with _OPENING:
+            source = _opened(self)
+        decoded = ((block[0], *source.decode(list(block))) for block in blocks)
+        return [(Written.of(values, first, self.file), found) for first, values, found in decoded]
+
+
+@lru_cache(1)
+def _opened(work: _Decoding) -> ParquetSource:
+    """A worker parses the footer once."""
+    return ParquetSource(Request(work.path, work.settings, Resources(1, 0), (), None))
 
 
 def _folder_parts(request: Request, notes: list[str]) -> list[Part]:
