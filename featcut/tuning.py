@@ -110,8 +110,11 @@ RESCREENS, RESCREEN_SHORTLIST = 4, 100  # bounds on time; most searches settle i
 RESCREEN_ADJUSTED = 16  # a rescreen adjusts for so many leading features; each costs a vector
 SHAPED_COLUMNS, BOWL_SHORTLIST, SHAPE_ROUNDS = 20, 10, 3  # bounds on time
 RUNNERS_UP = 10  # more would hand the LASSO columns that were picked to fit the noise
-# Above so many rows each column is costly, and its gain shows well enough whether it may matter.
-TALL_ROWS, PROMISING_GAIN = 20_000, 4.0
+# Above so many rows each column is costly, and its gain shows well enough whether it may matter:
+# the columns that are kept are the longest list of which this share can be expected to be useless.
+TALL_ROWS, PROMISING_RATE = 10_000, 0.5
+PROMISING_GAIN = 4.0  # of one term that is tried on its own: chi-square's 95% point
+CURVE_CELLS = 50_000_000  # of a tall set's curves in one round; it bounds the memory
 RANDOM_MODEL, RANDOM_POOL = 500, 10_000  # the recipe's model size, and about its pool
 # Per row. The starting model's leave-one-out error picks one: spectra need little, and noise much.
 WALK_RIDGES = (1e-5, 1e-3, 1e-2, 1e-1)
@@ -132,6 +135,7 @@ NEW_PRODUCTS, INNER_PRODUCTS = 60, 300  # shortlists: with a new column, and of 
 LASSO_STEP, LASSO_STEPS = 0.7, 28
 RIDGE_STEP, RIDGE_STEPS = 0.3, 15
 MOST_TERMS = 500  # a Newton step grows with the cube of this
+HESSIAN_ROWS = 10  # per coefficient, for classes; a step then removes about 9/10 of the excess
 MOST_RELAXED_TERMS, MOST_UNPENALISED = 60, 300  # terms; coefficients
 # A path ends after so many steps without progress, or this far above its best deviance.
 PATIENCE, OVERSHOOT = 3, 20.0

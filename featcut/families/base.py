@@ -109,6 +109,10 @@ class Outcome(ABC):
         scaled = x * np.sqrt(self.derivatives(eta)[1])
         return scaled @ scaled.T
 
+    def newton_matrix(self, eta: Floats, x: Floats, columns: Indices, outputs: Indices) -> Floats:
+        """The Hessian of `x[columns]`, or one near enough to lead to the same optimum."""
+        return self.hessian(eta, x[columns].astype(float, copy=False), outputs)
+
     def quadratic(self, eta: Floats) -> Quadratic:
         residual, curvature = self.derivatives(eta)
         return Quadratic(residual, curvature[0], np.ones(1))

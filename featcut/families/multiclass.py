@@ -1,17 +1,24 @@
 """More than two classes: multinomial regression."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from featcut import tuning
 from featcut.arrays import Floats, Indices
 from featcut.families.base import Outcome, Quadratic
 from featcut.families.binary import Binary
 from featcut.families.columns import OutcomeColumns
 from featcut.families.labels import Labels, encode_classes
 
+_ROUNDING = 1e-5  # of a float32 Hessian, which must stay positive where the loss is flat
+
 
 def softmax(eta: Floats) -> Floats:
-    odds = np.exp(eta - eta.max(axis=0))
-    return odds / odds.sum(axis=0)
+    odds = eta - eta.max(axis=0)
+    np.exp(odds, out=odds)
+    odds /= odds.sum(axis=0)
+    return odds
 
 
 class Multiclass(Labels):
@@ -45,21 +52,44 @@ class Multiclass(Labels):
 
     def losses(self, eta: Floats) -> Floats:
         lowered = eta - eta.max(axis=0)
-        return self.weights * (np.log(np.exp(lowered).sum(axis=0)) - (self.y * lowered).sum(axis=0))
+        own = np.einsum("cr,cr->r", self.y, lowered)
+        return self.weights * (np.log(np.exp(lowered, out=lowered).sum(axis=0)) - own)
 
     def derivatives(self, eta: Floats) -> tuple[Floats, Floats]:
         chance = softmax(eta)
-        return self.weights * (self.y - chance), self.weights * chance * (1 - chance)
+        residual, curvature = self.y - chance, 1 - chance
+        residual *= self.weights
+        curvature *= chance
+        curvature *= self.weights
+        return residual, curvature
 
     def hessian(self, eta: Floats, x: Floats, outputs: Indices) -> Floats:
         chance = softmax(eta)
-        shared = x * (chance * np.sqrt(self.weights))[outputs]
+        shared = x * (chance * np.sqrt(self.weights)).astype(x.dtype)[outputs]
         hessian = -(shared @ shared.T)
         for output, curvature in enumerate(self.derivatives(eta)[1]):
             own = np.flatnonzero(outputs == output)
-            scaled = x[own] * np.sqrt(curvature)
+            scaled = x[own] * np.sqrt(curvature).astype(x.dtype)
             hessian[np.ix_(own, own)] = scaled @ scaled.T
         return hessian
+
+    def newton_matrix(self, eta: Floats, x: Floats, columns: Indices, outputs: Indices) -> Floats:
+        """From a sample of the rows, where they are many: each as likely as its part in the trace.
+
+        The gradient is of all rows, so this costs some steps and does not move the optimum.
+        """
+        wanted = tuning.HESSIAN_ROWS * max(len(columns), 100)
+        if self.rows < 2 * wanted:
+            return super().newton_matrix(eta, x, columns, outputs)
+        used, places = np.unique(columns, return_inverse=True)
+        own, chance = x[used], softmax(eta.astype(np.float32))
+        parts = np.einsum("cr,cr->r", own, own) * self.weights * (1 - np.square(chance).sum(axis=0))
+        parts = np.maximum(parts, 0) + 1e-30
+        chances = np.minimum(wanted * parts / parts.sum(), 1)
+        rows = np.flatnonzero(np.diff(np.floor(chances.cumsum() + 0.5), prepend=0))
+        sample = replace(self, y=self.y[:, rows], weights=self.weights[rows] / chances[rows])
+        found = sample.hessian(eta[:, rows], own[:, rows].astype(np.float32)[places], outputs)
+        return found + np.diag(_ROUNDING * found.diagonal().astype(float))
 
     def quadratic(self, eta: Floats) -> Quadratic:
         """Classes are scaled to share one weight; without features this is the exact score test."""

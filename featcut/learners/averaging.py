@@ -8,7 +8,7 @@ import numpy as np
 from featcut import tuning
 from featcut.arrays import Floats
 from featcut.learners.paths import Rivals
-from featcut.model.terms import Basis, columns_of
+from featcut.model.terms import Basis, basis_of, column_of, columns_of, variables_of
 from featcut.solvers.newton import linear
 
 
@@ -141,9 +141,11 @@ def best_average(
     own: Rivals, inner: Mapping[str, Rivals], search_only: bool
 ) -> tuple[InnerFolds, Average]:
     """The LASSO settles the columns' scale, and the rivals are then weighed on that scale."""
-    folds = InnerFolds(own, inner)
+    tall = own.training.is_tall  # then the search's choices of scale are clear, and paths costly
+    folds = InnerFolds(own.on_scale(_searched_scale(own)) if tall else own, inner)
     to_beat = folds.curve("lasso").best - tuning.SCALE_MARGIN
-    for scale in () if search_only or folds.search_is_decisive else (Basis.RAW, Basis.DEPTH):
+    settled = tall or search_only or folds.search_is_decisive
+    for scale in () if settled else (Basis.RAW, Basis.DEPTH):
         differing = own.training.catalog.having(own.shortlist.columns, scale)
         if len(differing) > tuning.SCALE_SHARE * len(own.shortlist.columns):
             other = InnerFolds(own.on_scale(scale), inner)
@@ -157,6 +159,16 @@ def best_average(
     return folds, Average(
         folds.curves, weights, folds.own.scale, rows, len(columns), proven or search_only
     )
+
+
+def _searched_scale(rivals: Rivals) -> int:
+    """The one that the searched model uses most, of the columns that have a choice."""
+    catalog, used = rivals.training.catalog, variables_of(rivals.searched.terms)
+    used = used[~np.isin(column_of(used), catalog.always)]
+    scales = (Basis.VALUE, Basis.RAW, Basis.DEPTH)
+    choosing = np.concatenate([catalog.having(column_of(used), scale) for scale in scales[1:]])
+    bases = basis_of(used[np.isin(column_of(used), choosing)])
+    return max(scales, key=lambda scale: np.count_nonzero(bases == scale))
 
 
 def _has_turned(deviances: list[float]) -> bool:

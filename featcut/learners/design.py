@@ -60,14 +60,21 @@ class Design:
         self.variables = distinct(plain, variables_of(map(inputs_of, derived)))
         self.slot = {each: slot for slot, each in enumerate(self.variables.tolist())}
 
-        z = training.rows.read(self.variables, precise)
-        self.effects = self._learn_effects(z)
+        self.x, z, computed = self._layout(len(training.rows))
+        self.x[1 : len(leading)] = training.trend
+        self.effects = self._learn_effects(training.rows.read(self.variables, precise, z))
         self.standardiser = Standardiser.fit_in_place(z)
-        computed = self._derive(z)
+        self._complete(self.x, z)
         self.derived_standardiser = Standardiser.fit_in_place(computed)
-        self.x = self._stack(training.trend, z, computed)
-        first = len(leading)
-        self.inputs = z if len(z) > len(plain) else self.x[first : first + len(z)]
+        self.inputs = z
+
+    def _layout(self, rows: int) -> tuple[Floats, Floats, Floats]:
+        """Room for `x`, for the inputs (inside it if they are all terms), and its derived part."""
+        x = np.empty((len(self.terms), rows), float if self._precise else np.float32)
+        first, count = 1 + len(self.training.trend), len(self.variables)
+        x[0], x[1:first] = 1, 0
+        z = x[first : first + count] if count == self._plain else np.empty((count, rows), x.dtype)
+        return x, z, x[first + self._plain :]
 
     def on(self, rows: Rows) -> Floats:
         """The same columns for other rows."""
@@ -75,11 +82,14 @@ class Design:
 
     def with_inputs(self, rows: Rows) -> tuple[Floats, Floats]:
         """`x` and `inputs` for other rows."""
-        x = rows.read(self.variables, self._precise)
+        x, z, computed = self._layout(len(rows))
+        rows.read(self.variables, self._precise, z)
         for slot, effects in self.effects.items():
-            x[slot] = look_up(effects, x[slot])
-        z, trend = self.standardiser.apply(x), np.zeros((len(self.training.trend), len(rows)))
-        return self._stack(trend, z, self.derived_standardiser.apply(self._derive(z))), z
+            z[slot] = look_up(effects, z[slot])
+        z[:] = self.standardiser.apply(z)
+        self._complete(x, z)
+        computed[:] = self.derived_standardiser.apply(computed)
+        return x, z
 
     def _learn_effects(self, x: Floats) -> dict[int, Floats]:
         """Per slot, the effects of a category's levels. They replace its level numbers in `x`."""
@@ -97,17 +107,14 @@ class Design:
             found[slot], x[slot] = level_effects(x[slot], levels, own, weights, training.units)
         return found
 
-    def _derive(self, z: Floats) -> Floats:
-        """The curves and the products."""
-        derived = np.empty((len(self._derived), z.shape[1]), z.dtype)
-        for row, term in zip(derived, self._derived, strict=True):
+    def _complete(self, x: Floats, z: Floats) -> None:
+        """Gives `x` the plain terms among the standardised `z`, the curves and the products."""
+        first = 1 + len(self.training.trend)
+        if len(z) > self._plain:
+            x[first : first + self._plain] = z[: self._plain]
+        for row, term in zip(x[first + self._plain :], self._derived, strict=True):
             inputs, curve = z[[self.slot[each] for each in inputs_of(term)]], curve_of(term)
             row[:] = curve.apply(inputs[0]) if curve else multiply(inputs, squash_for(len(term)))
-        return derived
-
-    def _stack(self, trend: Floats, z: Floats, derived: Floats) -> Floats:
-        parts = [np.ones((1, z.shape[1])), trend, z[: self._plain], derived]
-        return np.concatenate(parts, dtype=z.dtype)
 
     @cached_property
     def baseline(self) -> Floats:

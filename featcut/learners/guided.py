@@ -50,14 +50,22 @@ class GuidedSearch:
         return next(iter(self.rankings))
 
     def run(self) -> Found:
+        pooled = len(self.candidates) <= min(len(self.rankings[self._widest].columns), self.pool)
+
         def first_search(training: TrainingSet) -> SearchResult:
-            pool = self.rankings[training].columns[: self.pool]
-            return search_within(training, pool, self.limits)
+            ranking = self.rankings[training]
+            size = self.pool if pooled else self._worth(training, ranking.statistics, self.pool)
+            return search_within(training, ranking.columns[:size], self.limits)
 
         found = self.resources.each(first_search, self.rankings, "swap")
-        if len(self.candidates) <= min(len(self.rankings[self._widest].columns), self.pool):
-            return found
-        return self._rescreened(found, restart=True)
+        return found if pooled else self._rescreened(found, restart=True)
+
+    def _worth(self, training: TrainingSet, gains: Floats, most: int) -> int:
+        """How many of the columns with these gains to search. A rescreen can bring in others."""
+        if not training.is_tall:
+            return most
+        largest = np.partition(gains, -min(most, len(gains)))[-most:]
+        return min(most, tuning.RUNNERS_UP + self.limits.promising(training, largest))
 
     def _rescreened(self, found: Found, restart: bool) -> Found:
         changing = found
@@ -100,12 +108,13 @@ class GuidedSearch:
 
         def search_again(training: TrainingSet) -> SearchResult:
             catalog, before = training.catalog, found[training]
-            best = catalog.best_first(self.candidates, gains[training], tuning.RESCREEN_SHORTLIST)
+            size = self._worth(training, gains[training], tuning.RESCREEN_SHORTLIST)
+            best = catalog.best_first(self.candidates, gains[training], size)
             columns = np.r_[self.rankings[training].columns[0], self.candidates[best]]
             terms = singles(catalog.all_variables(columns))
             design = Design(training, [*before.fit.terms, *terms])
             result = search(design, self.limits, before)
-            if restart:
+            if restart and not training.is_tall:  # with many rows, one move does
                 # Several stand-ins may have taken the place of a column that the screen cut. Then
                 # no single move brings it in, but a search that has it from the start does.
                 fresh = search(design, self.limits, terms[0])
@@ -135,15 +144,17 @@ class GuidedSearch:
         catalog, ranking, rows = training.catalog, self.rankings[training], len(training.rows)
         gains, size = column_gains(found.gains), self.limits.terms
         most = len(found.fit.terms) + max(tuning.RUNNERS_UP, rows // 200)
-        merit = dict(sorted(gains.items(), key=lambda item: -item[1])[:most])
+        by_gain = sorted(gains.items(), key=lambda item: -item[1])
+        merit = dict(by_gain[:most])
         for column, alone in zip(ranking.columns.tolist(), ranking.statistics, strict=True):
             merit[column] = max(merit.get(column, 0), alone)
         rest = np.array(list(merit))
         rest = rest[catalog.best_first(rest, np.array(list(merit.values())))]
-        if trim and rows > tuning.TALL_ROWS:
-            promising = sum(gain > tuning.PROMISING_GAIN for gain in gains.values())
-            size = min(size, tuning.RUNNERS_UP + 2 * promising)
         needed = catalog.without_always(columns_of(found.fit.terms))
+        if trim and training.is_tall:
+            promising = by_gain[: self.limits.promising(training, np.array(list(gains.values())))]
+            rest = distinct(np.array([column for column, _ in promising], np.intp), rest)
+            size = min(size, tuning.RUNNERS_UP + len(distinct(needed, rest[: len(promising)])))
         columns = catalog.without_always(distinct(needed, rest))[:size]
         products = [*products, *_telling_gaps(training, columns)]
         if len(needed) > size:  # products can need more columns than were asked for

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from featcut.arrays import Floats, Indices
+from featcut.arrays import Floats, Indices, runs
 from featcut.data.matrix.scanner import Kernel, Scanner
 from featcut.data.matrix.viewed import Viewed
 from featcut.model.preprocessing.standardiser import indicator
 from featcut.model.preprocessing.table import TablePreprocessing, View
 from featcut.model.terms import Basis, basis_of, column_of
+
+_READ_CELLS = 1 << 19  # at a time, so that preprocessing's copies stay small
 
 
 class Rows:
@@ -26,21 +28,20 @@ class Rows:
     def take(self, positions: Indices) -> "Rows":
         return Rows(self._scanner, self._preprocessing, self._numbers[positions])
 
-    def read(self, variables: Indices, precise: bool) -> Floats:
+    def read(self, variables: Indices, precise: bool, out: Floats | None = None) -> Floats:
         """Preprocessed, but not standardised. A category's effect is still its level's number."""
         matrix, columns, bases = self._scanner.matrix, column_of(variables), basis_of(variables)
-
-        def read(basis: int, own: Indices) -> Floats:
-            return self._preprocessing.read(matrix, own, self._numbers, basis, precise)
-
-        if not bases.any():
-            return read(Basis.VALUE, columns)
-        x = np.empty((len(variables), len(self)), float if precise else np.float32)
+        shape = len(variables), len(self)
+        x = np.empty(shape, float if precise else np.float32) if out is None else out
         for basis in np.unique(bases[bases < Basis.EFFECT]).tolist():
-            x[bases == basis] = read(basis, columns[bases == basis])
-        categorical, levels = bases >= Basis.EFFECT, bases >= Basis.LEVEL
-        x[categorical] = matrix.values(columns[categorical], self._numbers)
-        x[levels] = indicator(x[levels], bases[levels, None] - float(Basis.LEVEL))
+            for own in runs(np.flatnonzero(bases == basis), _READ_CELLS // max(1, len(self))):
+                x[own] = self._preprocessing.read(
+                    matrix, columns[own], self._numbers, basis, precise
+                )
+        if (categorical := bases >= Basis.EFFECT).any():
+            levels = bases >= Basis.LEVEL
+            x[categorical] = matrix.values(columns[categorical], self._numbers)
+            x[levels] = indicator(x[levels], bases[levels, None] - float(Basis.LEVEL))
         return x
 
     def padded(self, vectors: Floats | Sequence[Floats]) -> Floats:

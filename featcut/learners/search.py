@@ -50,6 +50,12 @@ class Limits:
         level = self.level / stricter / max(self.candidates if among is None else among, 1)
         return float(scipy.special.chdtri(design.outcome.freedom, level)) * design.design_effect
 
+    def promising(self, training: TrainingSet, gains: Floats) -> int:
+        """How many of the largest `gains` pass Benjamini and Hochberg's rule at a lenient rate."""
+        p_values = np.sort(scipy.special.chdtrc(training.outcome.freedom, np.maximum(gains, 0)))
+        passing = p_values * self.candidates <= tuning.PROMISING_RATE * np.arange(1, len(gains) + 1)
+        return int(np.flatnonzero(passing).max(initial=-1)) + 1
+
 
 @dataclass(frozen=True)
 class SearchResult:

@@ -6,11 +6,13 @@ import numpy as np
 
 from featcut import tuning
 from featcut.arrays import Indices
-from featcut.learners.design import Design
+from featcut.learners.design import Design, Fit
 from featcut.learners.search import Limits, SearchResult, search
 from featcut.learners.training import TrainingSet
 from featcut.model.curves import BOWLS, CURVES
-from featcut.model.terms import Basis, Term, columns_of, curve_of, singles, variable
+from featcut.model.terms import Basis, Term, columns_in, columns_of, curve_of, singles, variable
+from featcut.solvers.newton import linear
+from featcut.solvers.subset import Subset, weighted
 
 
 def search_shapes(
@@ -24,13 +26,17 @@ def search_shapes(
         straight = singles(catalog.all_variables(members))
         bent = _curves(members, range(len(CURVES) * curved))
         new = _curves(bowls, BOWLS)
+        choices = len(bent)
+        if bent and training.is_tall:
+            least = limits.entry_threshold(Design(training, []), choices) / 2
+            bent = _curves(_most_bent(training, found.fit, members, least), range(len(CURVES)))
         if not new and not bent and len(straight) == len(members):
             break
         design = Design(training, [*found.fit.terms, *straight, *bent, *new])
         # A member has paid for its column. A further term pays only for the choice among them.
         thresholds = (
             dict.fromkeys(new, limits.entry_threshold(design, stricter=tuning.STRICTER))
-            | dict.fromkeys(bent, limits.entry_threshold(design, len(bent)))
+            | dict.fromkeys(bent, limits.entry_threshold(design, choices))
             | dict.fromkeys(straight, limits.entry_threshold(design, len(straight)))
         )
         columns = set(columns_of(found.fit.terms).tolist())
@@ -38,6 +44,28 @@ def search_shapes(
         if set(columns_of(found.fit.terms).tolist()) <= columns:
             break
     return found
+
+
+def _most_bent(training: TrainingSet, fit: Fit, members: Indices, least: float) -> Indices:
+    """Those with a curve that gains at least so much, as many as can be searched at once."""
+    design = fit.design(training, precise=False)
+    eta = linear(fit.on(design), design.x)
+    residual, weights, _ = design.outcome.quadratic(eta)
+    residual = (residual / np.sqrt(design.outcome.dispersion(eta))).T.astype(np.float32)
+
+    def best_gain(column: int) -> float:
+        own = [t for t in fit.terms if len(t) == 1 and columns_in(t) == {column}]
+        tried = Design(training, [*own, *_curves(np.array([column]), range(len(CURVES)))])
+        present = np.union1d(np.arange(tried.fixed), tried.positions(own)).astype(np.intp)
+        gradient, ridge = (tried.x @ residual).astype(float), np.zeros(len(tried.x))
+        return float(
+            Subset(weighted(tried.x, weights), gradient, ridge, present).addition_gains().max()
+        )
+
+    gains = np.array(list(map(best_gain, members.tolist())))
+    most = max(1, tuning.CURVE_CELLS // len(CURVES) // len(training.rows))
+    best = np.argsort(-gains, kind="stable")[:most]
+    return members[best[gains[best] > least]]
 
 
 def _curves(columns: Indices, places: range) -> list[Term]:

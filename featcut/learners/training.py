@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from featcut import tuning
 from featcut.arrays import Floats, Indices
 from featcut.families.base import Outcome
 from featcut.learners.catalog import Catalog
@@ -34,6 +35,10 @@ class TrainingSet:
     def outcome(self) -> Outcome:
         """As it is fitted."""
         return replace(self.observed, y=self.scale.forward(self.observed.y))
+
+    @property
+    def is_tall(self) -> bool:
+        return len(self.rows) > tuning.TALL_ROWS
 
     def on_scale(self, logged: bool) -> "TrainingSet":
         return self if logged == self.log_outcome else replace(self, log_outcome=logged)

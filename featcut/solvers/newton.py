@@ -48,7 +48,7 @@ def minimise(
         slope = negative_gradient[at] - lasso[columns, 0] * signs
         if slope @ slope <= 1e-3 * tolerance * curvature.mean(axis=0).sum():
             return coef
-        hessian = outcome.hessian(eta, x[columns].astype(float, copy=False), outputs)
+        hessian = outcome.newton_matrix(eta, x, columns, outputs)
         # The damping covers collinear columns, and directions that the loss ignores.
         damping = 1e-9 * hessian.diagonal() + 1e-9
         hessian[np.diag_indices_from(hessian)] += ridge[columns, 0] + damping

@@ -1,6 +1,7 @@
 """The preprocessing of a whole table. It involves no outcome, so all training sets share it."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -63,7 +64,9 @@ class TablePreprocessing:
         scales = scales.without_logs() if basis in (Basis.RAW, Basis.MISSING) else scales
         shift, scale = matrix.shift[columns], matrix.scale[columns]
         scale = np.where(scale > 0, scale, 1)
-        if precise or self._needs_source(columns, basis):
+        if not precise and self._only_depth(columns, basis):
+            x = scales.apply(self._shares(matrix, columns, rows))
+        elif precise or self._needs_source(columns, basis):
             x = scales.apply(self.source(matrix, columns, rows, basis))
             if self.knots is not None:
                 ranked = ~np.isnan(self.knots[columns, 0])
@@ -77,6 +80,23 @@ class TablePreprocessing:
             x -= self.middle[columns, None].astype(x.dtype)
             return np.abs(x, out=x)
         return np.isnan(x).astype(x.dtype) if basis == Basis.MISSING else x
+
+    def _only_depth(self, columns: Indices, basis: int) -> bool:
+        """In `auto`, where the mapped columns are whole numbers of no extreme size."""
+        return not self.always_mapped and bool(self.is_mapped(columns, basis).all())
+
+    def _shares(self, matrix: Cells, columns: Indices, rows: Indices | None) -> Floats:
+        """`source` in float32, which is enough where a count is only multiplied."""
+        x, shift = matrix.take(columns, rows), matrix.shift[columns, None]
+        x *= matrix.scale[columns, None].astype(np.float32)
+        x += shift.astype(np.float32)
+        x = blank_codes(x, self.codes[columns], abs(shift[:, 0]))
+        x *= self._row_factors if rows is None else self._row_factors.take(rows)
+        return x
+
+    @cached_property
+    def _row_factors(self) -> Floats:
+        return self.row_terms[1].astype(np.float32)
 
     def _needs_source(self, columns: Indices, basis: int) -> bool:
         whole_table = self.always_mapped or self.previous is not None or self.knots is not None

@@ -45,8 +45,9 @@ class GridSource(Source):
 
     def _spool(self, placement: Placement) -> Spool:
         spool = Spool(self.grid.shape, placement.folder)
-        for row, column, cells in self._pieces():
-            spool.add(cells.tocsc(), row, column)
+        turned = self.resources.map(lambda own: own._replace(cells=own.cells.tocsc()), self._pieces())
+        for row, column, cells in turned:
+            spool.add(cells, row, column)
         return spool
 
     def compact(self, placement: Placement) -> Matrix | None:
