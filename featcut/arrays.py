@@ -17,6 +17,12 @@ def zero_missing(x: Floats) -> tuple[Floats, Floats]:
     return (x.view(f"i{x.itemsize}") * ~absent).view(x.dtype), absent.astype(x.dtype)
 
 
+def autocorrelations(series: Floats, lag: int = 1) -> Floats:
+    """Of each centred row."""
+    lagged = np.vecdot(series[:, lag:], series[:, :-lag]).astype(float)
+    return lagged / (np.vecdot(series, series).astype(float) + 1e-300)
+
+
 def row_sums(x: Floats) -> Floats:
     """Per row: how many cells are not missing, their sum, and the sum of their squares."""
     x, absent = zero_missing(x)
@@ -27,9 +33,3 @@ def runs(numbers: Indices, length: int) -> Iterator[Indices]:
     """So many at a time, and at least one."""
     length = max(1, length)
     return (numbers[start : start + length] for start in range(0, len(numbers), length))
-
-
-def autocorrelations(series: Floats, lag: int = 1) -> Floats:
-    """Of each centred row."""
-    lagged = np.vecdot(series[:, lag:], series[:, :-lag]).astype(float)
-    return lagged / (np.vecdot(series, series).astype(float) + 1e-300)

@@ -14,6 +14,7 @@ FOLDS, SMALL_TABLE, SMALL_TABLE_FOLDS = 5, 300, 10
 # folds need 10 inner sets and more folds 20, each nearly as large as the set that it tunes.
 BLOCKS, NEIGHBOURS = 10, 2
 INNER_ROWS = 50_000  # these fix a coefficient to within 0.005 deviations; it bounds time and memory
+INNER_CLASS_ROWS = 15_000  # with several classes, each row costs as much as that many rows
 # Forward validation tests the later half of the rows, so that each fold learns from at least half.
 FORWARD_SHARE = 0.5
 HOLDOUT_TRIES = 200  # random choices of whole groups; among ten groups, that nearly tries all
@@ -190,8 +191,8 @@ PREFERENCES = {
 CLOSE_STAND_IN = 0.8  # a correlation: the two share most of their variance
 # Zellner's g per row: a true effect is expected to explain about this share of what the noise does.
 EFFECT_PRIOR = 0.1
-# The prior odds of one more feature among p columns are this over p, times the model's size. Above 1,
-# since the shortlist lacks some true columns. Chosen on planted tables.
+# The prior odds of one more feature among p columns are this over p, times the model's size.
+# Above 1, since the shortlist lacks some true columns. Chosen on planted tables.
 PRIOR_ODDS = 1.5
 SAMPLER_STEPS = 2000  # a bound on time
 CONFIRMED = 0.1  # the q-value up to which a feature is shown as confirmed, without --fdr

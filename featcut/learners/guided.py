@@ -30,6 +30,7 @@ from featcut.learners.shapes import on_better_outcome_scale, search_shapes
 from featcut.learners.training import TrainingSet
 from featcut.model.terms import Basis, Term, columns_of, distinct, singles, variable
 from featcut.resources import Resources
+from featcut.solvers.newton import most_refitted
 
 Found = dict[TrainingSet, SearchResult]
 
@@ -78,9 +79,10 @@ class GuidedSearch:
 
     def with_shapes(self, found: Found) -> Found:
         """A better shape leaves a smaller residual, against which more columns may show."""
-        shaped = self._shaped(found, scan=self.curved)
+        roomy = {t: each for t, each in found.items() if not (t.is_tall and _is_full(t, each.fit))}
+        shaped = self._shaped(roomy, scan=self.curved)
         again = self._rescreened(_changed(found, shaped), restart=False)
-        found = shaped | again | self._shaped(_changed(shaped, again), scan=False)
+        found = found | shaped | again | self._shaped(_changed(shaped, again), scan=False)
 
         def settle(training: TrainingSet) -> SearchResult:
             best = self.rankings[training].columns[: tuning.RESCREEN_SHORTLIST]
@@ -94,7 +96,7 @@ class GuidedSearch:
         catalog = self._widest.catalog
         numeric = catalog.having(self.candidates, Basis.FOLDED)
         bowls = dict.fromkeys(found, numeric[:0])
-        if scan and len(numeric):
+        if scan and len(numeric) and found:
             for training, own in _scanned(found, lambda fits: bowl_gains(fits, numeric)).items():
                 bowls[training] = numeric[catalog.best_first(numeric, own, tuning.BOWL_SHORTLIST)]
         return self.resources.each(
@@ -167,6 +169,12 @@ def _scanned(
 ) -> dict[TrainingSet, Floats]:
     batches = ({each: found[each].fit for each in batch} for batch in in_batches(list(found)))
     return dict(zip(found, np.hstack([scan(fits) for fits in batches]).T, strict=True))
+
+
+def _is_full(training: TrainingSet, fit: Fit) -> bool:
+    """Then a curve could only take a column's place, which is not worth a tall set's time."""
+    fixed = 1 + len(training.trend) + len(training.catalog.covariates)
+    return len(fit.terms) - fixed >= most_refitted(training.outcome)
 
 
 def _changed(before: Found, after: Found) -> Found:
