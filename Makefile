@@ -23,7 +23,7 @@ test: .venv/ready-dev
 floors: .venv/floors/ready
 	.venv/floors/bin/pytest -q $(or $(TESTS),-n auto)
 
-bench: .venv/ready
+bench: .venv/ready-dev
 	$(BIN)/python -m benchmarks.speed $(CASES)
 
 accuracy: .venv/ready

@@ -1,16 +1,21 @@
 """Planted single cells, genotypes and word counts, written in their fields' own formats."""
 
 import shutil
+import subprocess
+import sys
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 from scipy import sparse
 
 
 class _Written:
     """A folder of files, made once. `FILE` is the one to name."""
+
+    TARGET = "y"
 
     def file(self, work: Path) -> Path:
         folder = work / f"{type(self).__name__.lower()}-{self.rows}x{self.columns}"
@@ -91,7 +96,7 @@ class Genotypes(_Written):
     explained: float = 0.4
     missing: float = 0.01
     seed: int = 0
-    FILE = "genotypes.bed"
+    FILE, TARGET = "genotypes.bed", "PHENOTYPE"
 
     @cached_property
     def _causal(self):
@@ -159,3 +164,23 @@ class Documents(_Written):
             x = _counts(shares, rng.poisson(102, self.rows), rng).sign()
             y = x[:, true] @ weights + rng.logistic(size=self.rows) > 0
             dump_svmlight_file(x, y.astype(int), str(own), zero_based=False)
+
+
+def _auc(file, predict):
+    from sklearn.datasets import load_svmlight_file
+    from sklearn.metrics import roc_auc_score
+
+    x, y = load_svmlight_file(file.with_name("fresh.svm"), zero_based=False)
+    return roc_auc_score(y, predict(x))
+
+
+def fresh_auc(file, out):
+    """Of featcut's model of the `Documents` in the file."""
+    command = [sys.executable, "-m", "featcut", "predict", out, file.with_name("fresh.svm")]
+    predictions = pl.read_csv(subprocess.run(command, check=True, capture_output=True).stdout)
+    return _auc(file, lambda _: predictions["probability_1"])
+
+
+def peers_fresh_auc(file, _):
+    coef = np.load(f"{file}.npy")
+    return _auc(file, lambda x: x[:, : len(coef)] @ coef[: x.shape[1]])

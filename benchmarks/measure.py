@@ -16,6 +16,7 @@ class Measured:
     seconds: float
     private_bytes: int  # at the peak; mapped files are the page cache's, and do not count
     output: list[str]
+    score: float | None = None
 
 
 def measure(command: str, environment: dict[str, str]) -> Measured:

@@ -8,10 +8,12 @@ import compileall
 import shutil
 import subprocess
 import sys
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
 
+from benchmarks.fields import Cells, Documents, Genotypes, fresh_auc, peers_fresh_auc
 from benchmarks.measure import measure, warm
 from benchmarks.planted import Planted
 from benchmarks.tables import Spec
@@ -21,14 +23,16 @@ HERE = Path(__file__).parent
 PEER_PACKAGES = {
     "peers": ["polars", "pyarrow", "scikit-learn"],
     "adelie": ["adelie", "polars"],  # it needs an older NumPy
+    "scanpy": ["scanpy"],
 }
 
 
 @dataclass(frozen=True)
 class Work:
-    spec: Spec
+    spec: Spec | Cells | Genotypes | Documents
     label: str
     command: str
+    score: Callable[[Path, Path], float] | None = None  # of the file and the results, not timed
 
 
 def run(spec, flags="", label="`run`"):
@@ -36,9 +40,14 @@ def run(spec, flags="", label="`run`"):
     return Work(spec, label, f"featcut run {{file}} --target y {task} --out {{out}} -q {flags}")
 
 
-def peer(spec, name, label):
-    home = "adelie" if name == "adelie" else "peers"
-    return Work(spec, label, f"{{{home}}} {HERE / 'peers.py'} {name} {{file}}")
+def run_field(spec, flags="", label="`run`", score=None):
+    return Work(
+        spec, label, f"featcut run {{file}} --target {spec.TARGET} --out {{out}} -q {flags}", score
+    )
+
+
+def peer(spec, name, label, home="peers", score=None):
+    return Work(spec, label, f"{{{home}}} {HERE / 'peers.py'} {name} {{file}}", score)
 
 
 def against_load(spec, flags=""):
@@ -57,10 +66,12 @@ STAGE = "featcut {} {{file}} --target y --out {{out}} -q"
 PIPE = " | ".join(STAGE.format(s) + " --features -" * (s != STAGES[0]) for s in STAGES)
 RANDOM = " --strategy random --keep 500 --screen-keep 9000 --iterations 1000000"
 TRANSFORM = "featcut transform {model} {file} -o {out}.parquet"
+CELLS, GENOTYPES, DOCUMENTS = Cells(50_000), Genotypes(10_000, 200_000), Documents(20_000)
+PLINK = "{plink2} --bfile {stem} --glm allow-no-covars --out {out}-plink --silent"
 
 CASES = {
     "regression": against_load(WIDE),
-    "adelie": (BASE, peer(WIDE, "adelie", "that load and adelie's `cv_grpnet`")),
+    "adelie": (BASE, peer(WIDE, "adelie", "that load and adelie's `cv_grpnet`", "adelie")),
     "piped": (Work(WIDE, "", PIPE), BASE),
     "1.5GB": (run(WIDE, "--memory 1.5GB"), BASE),
     "stability": (run(WIDE, "--stability 20"), BASE),
@@ -88,6 +99,23 @@ CASES = {
         peer(SWAPS, "refitting", "refitting with scikit-learn"),
     ),
     "small": (run(SMALL), peer(SMALL, "sklearn_import", "importing `sklearn.linear_model`")),
+    "cells": (
+        run_field(CELLS),
+        peer(CELLS, "scanpy_markers", "scanpy's Wilcoxon markers", "scanpy"),
+    ),
+    "genotypes": (run_field(GENOTYPES), Work(GENOTYPES, "`plink2 --glm`", PLINK)),
+    "cells-tenfold": (
+        run_field(Cells(500_000), "--memory 6GB"),
+        run_field(CELLS, "--memory 6GB", "50,000 cells"),
+    ),
+    "genotypes-tenfold": (
+        run_field(Genotypes(10_000, 2_000_000), "--memory 6GB"),
+        run_field(GENOTYPES, "--memory 6GB", "200,000 variants"),
+    ),
+    "svmlight": (
+        run_field(DOCUMENTS, score=fresh_auc),
+        peer(DOCUMENTS, "l1_logistic", "an L1 `LogisticRegressionCV`", score=peers_fresh_auc),
+    ),
 }
 
 
@@ -107,21 +135,26 @@ def timed(work, folder):
     if "{model}" in work.command:
         measure(run(work.spec).command.format(file=file, out=model), environment)
     warm(file)
+    if not (plink2 := shutil.which("plink2")) and "{plink2}" in work.command:
+        raise SystemExit("This case needs plink2 on the PATH. On Debian: apt-get install plink2")
+    places = {"file": file, "stem": file.with_suffix(""), "out": out, "model": model}
     try:
-        return measure(work.command.format(file=file, out=out, model=model, **pythons), environment)
+        measured = measure(work.command.format(**places, **pythons, plink2=plink2), environment)
+        return replace(measured, score=work.score(file, out)) if work.score else measured
     finally:
         shutil.rmtree(out, ignore_errors=True)
 
 
 def cells(work, runs):
     """The median time, and a description with the peak memory and any features."""
-    names, answer = set(runs[0].output), work.spec.planted.answer
+    names, answer = set(runs[0].output), work.spec.answer
     if "refitting" in work.command:
         seconds = median(float(each.output[0]) for each in runs)
         return seconds, f"{seconds:,.0f} s"
     seconds = median(each.seconds for each in runs)
     text = f"{seconds:.1f} s, {max(each.private_bytes for each in runs) / 1e9:.1f} GB"
-    return seconds, text + f", {len(names & answer)} + {len(names - answer)}" * bool(names)
+    text += f", {len(names & answer)} + {len(names - answer)}" * bool(names)
+    return seconds, text + (f", AUC {runs[0].score:.4f} on new rows" if work.score else "")
 
 
 def main():

@@ -19,6 +19,10 @@ class Spec:
     planted: Planted
     form: str = "parquet"
 
+    @property
+    def answer(self):
+        return self.planted.answer
+
     def but(self, form=None, **changes):
         return Spec(self.rows, replace(self.planted, **changes), form or self.form)
 

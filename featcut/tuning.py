@@ -111,9 +111,11 @@ RESCREENS, RESCREEN_SHORTLIST = 4, 100  # bounds on time; most searches settle i
 RESCREEN_ADJUSTED = 16  # a rescreen adjusts for so many leading features; each costs a vector
 SHAPED_COLUMNS, BOWL_SHORTLIST, SHAPE_ROUNDS = 20, 10, 3  # bounds on time
 RUNNERS_UP = 10  # more would hand the LASSO columns that were picked to fit the noise
-# Above so many rows each column is costly, and its gain shows well enough whether it may matter:
-# the columns that are kept are the longest list of which this share can be expected to be useless.
-TALL_ROWS, PROMISING_RATE = 10_000, 0.5
+# From so many rows on, a column's gain shows well enough whether it may matter. The promising ones
+# are the longest list of which this share can be expected to be useless.
+TELLING_ROWS, PROMISING_RATE = 5_000, 0.5
+# From so many on each column is costly, and the search's choices are clear without second opinions.
+TALL_ROWS = 15_000
 PROMISING_GAIN = 4.0  # of one term that is tried on its own: chi-square's 95% point
 CURVE_CELLS = 50_000_000  # of a tall set's curves in one round; it bounds the memory
 RANDOM_MODEL, RANDOM_POOL = 500, 10_000  # the recipe's model size, and about its pool

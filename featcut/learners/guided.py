@@ -63,7 +63,7 @@ class GuidedSearch:
 
     def _worth(self, training: TrainingSet, gains: Floats, most: int) -> int:
         """How many of the columns with these gains to search. A rescreen can bring in others."""
-        if not training.is_tall:
+        if len(training.rows) < tuning.TELLING_ROWS:
             return most
         largest = np.partition(gains, -min(most, len(gains)))[-most:]
         return min(most, tuning.RUNNERS_UP + self.limits.promising(training, largest))
@@ -153,10 +153,14 @@ class GuidedSearch:
         rest = np.array(list(merit))
         rest = rest[catalog.best_first(rest, np.array(list(merit.values())))]
         needed = catalog.without_always(columns_of(found.fit.terms))
-        if trim and training.is_tall:
+        if trim and rows >= tuning.TELLING_ROWS:
             promising = by_gain[: self.limits.promising(training, np.array(list(gains.values())))]
-            rest = distinct(np.array([column for column, _ in promising], np.intp), rest)
-            size = min(size, tuning.RUNNERS_UP + len(distinct(needed, rest[: len(promising)])))
+            kept = distinct(needed, np.array([column for column, _ in promising], np.intp))
+            if not training.is_tall:  # stand-ins add nothing to the search, but may to an average
+                alone = self.limits.promising(training, ranking.statistics)
+                kept = distinct(kept, ranking.columns[:alone])
+            rest = np.r_[rest[np.isin(rest, kept)], distinct(kept, rest)]
+            size = min(size, tuning.RUNNERS_UP + len(kept))
         columns = catalog.without_always(distinct(needed, rest))[:size]
         products = [*products, *_telling_gaps(training, columns)]
         if len(needed) > size:  # products can need more columns than were asked for

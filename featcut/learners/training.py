@@ -38,7 +38,7 @@ class TrainingSet:
 
     @property
     def is_tall(self) -> bool:
-        return len(self.rows) > tuning.TALL_ROWS
+        return len(self.rows) >= tuning.TALL_ROWS
 
     def on_scale(self, logged: bool) -> "TrainingSet":
         return self if logged == self.log_outcome else replace(self, log_outcome=logged)

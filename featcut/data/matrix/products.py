@@ -20,19 +20,32 @@ class Vectors:
         return self.all.sum(axis=1, dtype=float).astype(np.float32)
 
     @cached_property
-    def _distinct(self) -> tuple[Floats, Indices, Floats]:
-        """A set's intercept, weights and members are often multiples of one vector."""
-        factors = abs(self.all).max(axis=1)
-        scaled = self.all / np.where(factors > 0, factors, 1)[:, None]
-        seen: dict[bytes, int] = {}
-        firsts = [seen.setdefault(each.tobytes(), place) for place, each in enumerate(scaled)]
-        kept, which = np.unique(firsts, return_inverse=True)
-        return np.ascontiguousarray(scaled[kept].T), which, factors
+    def _fewer(self) -> tuple[Floats, Floats]:
+        """Vectors shaped (rows, fewer), and how each of `all` is a sum of them.
+
+        Intercepts, weights and members are mostly constant on their sets, which are unions of a few
+        parts of the rows. So these sums have no differences in them, and round no worse.
+        """
+        levels = self.all.max(axis=1)
+        flat = np.flatnonzero(((self.all == levels[:, None]) | (self.all == 0)).all(axis=1))
+        inside = self.all[flat] != 0
+        part = np.zeros(self.all.shape[1], np.intp)
+        for members in inside:
+            halves = 2 * part + members
+            part = (np.cumsum(np.bincount(halves) > 0) - 1)[halves]
+        firsts = np.unique(part, return_index=True)[1]
+        if len(firsts) >= len(flat):
+            return np.ascontiguousarray(self.all.T), np.eye(len(levels), dtype=np.float32)
+        others = np.delete(np.arange(len(levels)), flat)
+        sums = np.vstack([np.eye(len(levels))[others], np.zeros((len(firsts), len(levels)))])
+        sums[len(others) :, flat] = self.all[np.ix_(flat, firsts)].T
+        vectors = np.vstack([self.all[others], part == np.arange(len(firsts))[:, None]])
+        return np.ascontiguousarray(vectors.T), sums.astype(np.float32)
 
     def multiplied(self, times: Callable[[Floats], Floats]) -> Floats:
         """x @ all.T, where `times` multiplies x with an array shaped (rows, any)."""
-        distinct, which, factors = self._distinct
-        return times(distinct)[:, which] * factors
+        vectors, sums = self._fewer
+        return times(vectors) @ sums
 
 
 Multiplier = Callable[[Vectors], Floats]
