@@ -49,7 +49,8 @@ def vcf_text(people, variants):
     """Each variant is its ID, REF, ALT and calls."""
     header = ["#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT", *people]
     lines = [["chr7", str(n), *v[:3], *"...", "GT", *v[3:]] for n, v in enumerate(variants, 1)]
-    start = '##fileformat=VCFv4.2\n##contig=<ID=chr7>\n##FORMAT=<ID=GT,Number=1,Type=String,Description="">\n'
+    start = "##fileformat=VCFv4.2\n##contig=<ID=chr7>\n"
+    start += '##FORMAT=<ID=GT,Number=1,Type=String,Description="">\n'
     return start + "".join("\t".join(line) + "\n" for line in (header, *lines))
 
 

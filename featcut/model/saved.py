@@ -23,6 +23,8 @@ from featcut.model.usual import Usual
 from featcut.results.versioned import FORMAT_VERSION, decode_versioned, encode_json
 from featcut.settings import Task
 
+ROW_SUMS = "row\nsums"  # a column that may stand in for those of a row map; no file has its name
+
 
 class ModelTerm(Struct, frozen=True, omit_defaults=True):
     name: str
@@ -54,6 +56,14 @@ class RowNormalisation(Struct, frozen=True):
     map: RowMap
     columns: list[str]  # all that it is computed from
     codes: list[float]  # the values among them that mean missing
+
+    def sums(self, values: Floats) -> Floats:
+        return self.map.sums(blank_codes(values, np.array([self.codes])))
+
+    def terms(self, rows: pl.DataFrame) -> Floats:
+        if ROW_SUMS in rows:
+            return self.map.terms(rows[ROW_SUMS].to_numpy().T)
+        return self.map.terms(self.sums(_numbers(rows, self.columns)))
 
 
 class LogOutcome(Struct, frozen=True):
@@ -150,10 +160,7 @@ class Model(Struct, frozen=True, kw_only=True):
 
     def sources(self, rows: pl.DataFrame) -> Floats:
         """Per input, its values before its limits and its scale; of a category, level numbers."""
-        row_terms = None
-        if (whole := self.row_map) is not None:
-            cells = blank_codes(_numbers(rows, whole.columns), np.array([whole.codes]))
-            row_terms = whole.map.terms(whole.map.sums(cells))
+        row_terms = None if self.row_map is None else self.row_map.terms(rows)
         sources = np.empty((len(self.inputs), len(rows)))
         for found, each in zip(sources, self.inputs, strict=True):
             if (levels := self.categories.get(each.column)) is None:

@@ -1,11 +1,14 @@
 """The columns that a saved model needs, from a file of new rows, a batch of rows at a time."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
+from featcut.arrays import Floats
 from featcut.data.variants import Variant
 from featcut.errors import LackingColumnsError
 from featcut.phrases import counted
@@ -14,12 +17,24 @@ from featcut.readers.columns.names import among, quoted, respellings, some, sugg
 from featcut.readers.columns.spelling import folded, present_text
 from featcut.readers.dataset import Dataset, open_dataset, orient_for_labels, try_transposed
 from featcut.readers.genotypes.alleles import find_variants
+from featcut.readers.source import Source
 from featcut.resources import Resources
 from featcut.settings import Settings
 
 _WORKING_BYTES = 1_000  # of the memory budget for each cell of a batch
 _MOST_CELLS = 1 << 23
 _NOTED_COLUMNS = 10
+
+
+class RowSums(NamedTuple):
+    """Columns that are needed only for sums over each row, which a matrix gives without them."""
+
+    columns: list[str]
+    of: Callable[
+        [Floats], Floats
+    ]  # from any (columns, rows), whatever their order, to (sums, rows)
+    name: str  # of the column that then holds the sums
+    needed: Collection[str]  # the columns that are wanted for themselves too
 
 
 class NewRows:
@@ -35,14 +50,18 @@ class NewRows:
         optional: list[str],
         variants: dict[str, Variant] | None = None,
         zero_if_absent: Collection[str] = (),
+        covariates: Collection[str] = (),
+        sums: RowSums | None = None,
     ) -> None:
         needed = [*numeric, *categories]
         wanted = list(dict.fromkeys([*needed, *optional]))
         self._dataset = dataset = open_dataset(path, settings, resources, wanted)
         if dataset.source.variants.is_empty():
             _orient(dataset, needed, settings)
-        found = find_variants(dataset.source, variants or {})
-        self._flipped = [name for name in numeric if name in found and found[name].flipped]
+        _prefer_measurements(dataset.source, set(numeric).difference(covariates))
+        variants = {name: (variants or {})[name] for name in wanted if name in (variants or {})}
+        found = find_variants(dataset.source, variants, set(needed))
+        self._flipped = [name for name in wanted if name in found and found[name].flipped]
         self._spelled = {name: found[name].name if name in found else name for name in wanted}
         self._spelled |= dataset.respellings([name for name in wanted if name not in found])
         lacking = dataset.lacking([self._spelled[name] for name in needed])
@@ -57,6 +76,14 @@ class NewRows:
                 + suggestion(lacking[0], dataset.known),
                 lacking,
             )
+        named_absent, self._sums = some(self._zeros), self._row_sums(sums, absent)
+        if sums is not None and self._sums:
+            unread = set(sums.columns).difference(sums.needed, optional)
+            needed, numeric, self._zeros = (
+                [name for name in names if name not in unread]
+                for names in (needed, numeric, self._zeros)
+            )
+            self._spelled = {name: own for name, own in self._spelled.items() if name not in unread}
         numeric = [name for name in numeric if name not in absent]
         self._numeric, self._categories = numeric, categories
         self._batch_cells = min(_MOST_CELLS, resources.memory // _WORKING_BYTES)
@@ -77,7 +104,7 @@ class NewRows:
         self._notes = [*dataset.source.notes, *dataset.notes]
         if absent:
             self._notes.append(
-                f"Took {counted(len(absent), 'absent column')} as 0: {some(self._zeros)}."
+                f"Took {counted(len(absent), 'absent column')} as 0: {named_absent}."
             )
         if unchecked := [name for name, each in found.items() if each.unchecked]:
             self._notes.append(
@@ -91,6 +118,18 @@ class NewRows:
         }
         self._stray_cells: Counter[str] = Counter()
         self._stray_examples: dict[str, str] = {}
+
+    def _row_sums(self, sums: RowSums | None, absent: set[str]) -> dict[str, pl.Series]:
+        if sums is None:
+            return {}
+        source, present = self._dataset.source, [n for n in sums.columns if n not in absent]
+        positions = source.positions(self._spelled[name] for name in present)
+        if len(positions) < len(present):
+            return {}
+        if (found := source.row_sums(list(positions.values()), sums.of)) is None:
+            return {}
+        found += (len(sums.columns) - len(present)) * sums.of(np.zeros((1, 1)))
+        return {sums.name: pl.Series(np.ascontiguousarray(found.T))}
 
     @property
     def count(self) -> int:
@@ -106,7 +145,8 @@ class NewRows:
             size = len(columns[0]) if columns else source.rows
             found = {name: column.slice(start, size) for name, column in self._held.items()}
             typed = self._typed(found | dict(zip(self._streamed, columns, strict=True)))
-            typed |= {name: column.slice(start, size) for name, column in self._optional.items()}
+            typed |= {n: c.slice(start, size) for n, c in (self._optional | self._sums).items()}
+            typed |= {name: 2 - typed[name] for name in self._flipped if name in typed}
             typed |= dict.fromkeys(self._zeros, pl.zeros(size, pl.Int64, eager=True))
             batch = pl.DataFrame(typed)
             if self._matched is not None:
@@ -131,7 +171,6 @@ class NewRows:
             if len(stray):
                 self._stray_cells[name] += len(stray)
                 self._stray_examples.setdefault(name, stray[0])
-        typed |= {name: (2 - typed[name]).alias(name) for name in self._flipped}
         for name, levels in self._categories.items():
             typed[name] = _as_levels(found[self._spelled[name]], levels)
         return typed
@@ -147,6 +186,13 @@ class NewRows:
         if (others := len(self._stray_cells) - len(notes)) > 0:
             notes.append(f"Read stray text as missing in {counted(others, 'more column')}.")
         return self._notes + notes
+
+
+def _prefer_measurements(source: Source, features: set[str]) -> None:
+    """An annotation may have a gene's name, and is never a feature."""
+    if source.is_annotated:
+        for name in source.positions(features.intersection(source.extras)):
+            del source.extras[name]
 
 
 def _orient(dataset: Dataset, needed: list[str], settings: Settings) -> None:

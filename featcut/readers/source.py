@@ -1,13 +1,13 @@
 """What a format must provide. Typing, IDs and labels are then the same for all formats."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
 
-from featcut.arrays import Indices
+from featcut.arrays import Floats, Indices
 from featcut.data.matrix.protocol import Matrix
 from featcut.data.matrix.store import Placement, Store
 from featcut.data.variants import no_variants
@@ -82,6 +82,10 @@ class Source(ABC):
         columns = self.columns(positions)
         for start in range(0, self.rows, rows):
             yield [column.slice(start, rows) for column in columns]
+
+    def row_sums(self, positions: list[int], of: Callable[[Floats], Floats]) -> Floats | None:
+        """What `of` sums over these columns; None unless that is cheaper than reading them."""
+        return None
 
     def transposed(self) -> "Source":
         """The same file, with a feature in each row."""

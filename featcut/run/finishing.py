@@ -38,7 +38,10 @@ class Finished:
             self.markers = _best_markers(self.tables[CLASSES])
         if len(kept):
             fingerprint, sums = training_fingerprints(study, kept)
-            model = structs.replace(model, fingerprint=fingerprint)
+            marked = study.table.variants_among([mark.column for mark in fingerprint.marks])
+            model = structs.replace(
+                model, fingerprint=fingerprint, variants=model.variants | marked
+            )
             self.tables[TRAINING_ROWS] = pl.DataFrame(sums[np.lexsort(sums.T)], orient="row")
         self.model = model
 

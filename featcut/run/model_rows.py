@@ -8,8 +8,8 @@ from pathlib import Path
 import polars as pl
 
 from featcut.errors import DataError, LackingColumnsError, NoFeaturesError
-from featcut.model.saved import Model
-from featcut.readers import NewRows
+from featcut.model.saved import ROW_SUMS, Model
+from featcut.readers import NewRows, RowSums
 from featcut.resources import Progress, Resources, silent
 from featcut.results.layout import MODEL, PREVIOUS, finished_run
 from featcut.run.keys import file_key, require_unchanged
@@ -46,7 +46,7 @@ class ModelRows:
         self._model, self._place, self._table = model, place, table
         self._source, given = file_key(table.path), table.settings
         settings = replace(given, id=given.id or model.id_column, layer=given.layer or model.layer)
-        counts = model.counted_columns
+        counts, whole = model.counted_columns, model.row_map
         try:
             self._rows = NewRows(
                 table.path,
@@ -57,6 +57,10 @@ class ModelRows:
                 optional,
                 model.variants,
                 zero_if_absent=counts if table.absent_as_zero else (),
+                covariates=model.covariates.features if model.covariates else (),
+                sums=None
+                if whole is None
+                else RowSums(whole.columns, whole.sums, ROW_SUMS, model.features),
             )
         except LackingColumnsError as error:
             if table.absent_as_zero or not counts.issuperset(error.names):

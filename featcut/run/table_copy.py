@@ -7,15 +7,13 @@ import msgspec
 import polars as pl
 import psutil
 
-from featcut.data.matrix.dense import DenseMatrix
 from featcut.data.matrix.store import Cluster, Placement
 from featcut.data.table import Table
 from featcut.results.folder import Folder
 from featcut.run.checksums import is_intact, seal
 from featcut.run.keys import digest
+from featcut.run.matrix_copy import CELLS, keep_matrix, load_matrix
 
-_CELLS = "cells"
-_PER_COLUMN = ("shift", "scale", "missing")
 _PLAIN = (
     "target",
     "levels",
@@ -35,15 +33,14 @@ class TableCopy:
         self._place = self._home / digest(key, psutil.boot_time() // 10)
 
     def load(self) -> Table | None:
-        if not is_intact(self._place, by_size=[_CELLS]):
+        if not is_intact(self._place, by_size=[CELLS]):
             return None
         about = msgspec.msgpack.decode((self._place / "about").read_bytes())
         columns, roles, about["descriptors"], about["variants"] = (
             pl.read_ipc((self._place / name).read_bytes())
             for name in ("columns", "roles", "descriptors", "variants")
         )
-        per_column = (columns[name].to_numpy() for name in _PER_COLUMN)
-        matrix = DenseMatrix.mapped(self._place / _CELLS, about.pop("rows"), *per_column)
+        matrix = load_matrix(self._place)
         return Table(matrix, columns["name"], columns["usable"].to_numpy(), roles, **about)
 
     def placement(self, memory: int, cluster: Cluster | None = None) -> Placement:
@@ -51,18 +48,16 @@ class TableCopy:
         if self._home.exists():
             shutil.rmtree(self._home.rename(self._folder.scratch / "old-table"))
         self._draft.mkdir()
-        return Placement(memory, self._draft / _CELLS, cluster=cluster)
+        return Placement(memory, self._draft / CELLS, cluster=cluster)
 
     @property
     def _draft(self) -> Path:
         return self._folder.scratch / "table"
 
     def keep(self, table: Table) -> None:
-        matrix = table.matrix
-        if not isinstance(matrix, DenseMatrix):
+        if not keep_matrix(table.matrix, self._draft):
             return
         columns = {"name": table.names, "usable": table.usable}
-        columns |= {name: getattr(matrix, name) for name in _PER_COLUMN}
         frames = {
             "columns": pl.DataFrame(columns),
             "roles": table.roles,
@@ -71,9 +66,9 @@ class TableCopy:
         for name, frame in (frames | {"descriptors": table.descriptors}).items():
             # Through memory, since polars reads patterns into a path and hides a full disk.
             (self._draft / name).write_bytes(frame.write_ipc(None).getbuffer())
-        about = {name: getattr(table, name) for name in _PLAIN} | {"rows": matrix.rows}
+        about = {name: getattr(table, name) for name in _PLAIN}
         (self._draft / "about").write_bytes(msgspec.msgpack.encode(about))
-        seal(self._draft, by_size=[_CELLS])
+        seal(self._draft, by_size=[CELLS])
         self._home.mkdir()
         self._draft.rename(self._place)
-        matrix.file = self._place / _CELLS
+        table.matrix = load_matrix(self._place)

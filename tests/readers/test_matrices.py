@@ -109,7 +109,8 @@ def test_a_tenx_folder(tmp_path):
     lines = [f"E{n}\t{name}\tGene Expression" for n, name in enumerate(NAMES)]
     folder = write_tenx(tmp_path / "run", COUNTS, lines, "GSM1_")
     labels = str(save(tmp_path, "barcode,y\nc2,T\nc0,B\nc1,T\nc9,B\n"))
-    assert outcome(assert_counts(folder, labels=labels, target="y"))[:4] == ["B", "T", "T", None]
+    assert_counts(folder)
+    assert outcome(read(folder, labels=labels, target="y"))[:4] == ["B", "T", "T", None]
     before = file_key(folder), file_key(matrix := folder / "GSM1_matrix.mtx.gz")
     write_tenx(folder, COUNTS, [*lines[:5], "H\thashtag\tMultiplexing Capture"], "GSM1_")
     assert not {file_key(folder), file_key(matrix)} & set(before)

@@ -14,10 +14,13 @@ from featcut import FeatcutSelector
 from featcut.data.matrix import sparse_store
 from featcut.data.matrix.scanner import Scanner
 from featcut.data.matrix.store import Placement
+from featcut.errors import DataError
 from featcut.readers import read_table
 from featcut.readers.matrices import grid
 from featcut.resources import Resources
 from featcut.run.apply import Application
+from featcut.run.evaluation import Evaluator
+from featcut.run.model_rows import NewTable
 from featcut.settings import Settings
 from featcut.stages.study import Study
 
@@ -32,8 +35,8 @@ def cells(rows=300, genes=80):
     return rng.poisson(depth * means).astype(float), activity.sum(axis=1)
 
 
-def predictions(out, data, **given):
-    batches = Application(out, data, Settings(**given), False, lambda *_: None).batches()
+def predictions(out, data, absent_as_zero=False, **given):
+    batches = Application(out, NewTable(data, Settings(**given), absent_as_zero), False).batches()
     return pl.concat(batches)["prediction"].to_numpy()
 
 
@@ -75,6 +78,18 @@ def test_single_cells_give_the_list_and_the_predictions_of_parquet(tmp_path):
     assert selector.transform(sparse.csr_array(x)).shape == (len(x), len(names))
 
 
+@pytest.mark.parametrize("mode", ["logcpm", "clr"])
+def test_a_matrix_gives_its_rows_totals_without_their_columns(tmp_path, mode):
+    x, y = cells(100, 40)
+    frame(x.T, y=y).write_parquet(dense := tmp_path / "c.parquet")
+    job(dense, out := tmp_path / "out", preprocess=mode, max_features=3, **QUICK)
+    x[:, -1] = 0
+    frame(x.T).write_parquet(dense)
+    for form in (np.array, sparse.csr_matrix, sparse.csc_matrix):
+        data = write_h5ad(tmp_path / "c", form(x[:, :-1]), {"x0": -y})
+        np.testing.assert_allclose(predictions(out, data, True), predictions(out, dense), 1e-6)
+
+
 def test_genotypes_give_the_list_of_parquet_and_predict_from_any_format(tmp_path):
     x, rng = genotypes(300, 60), np.random.default_rng(1)
     age = rng.normal(size=300)
@@ -90,6 +105,8 @@ def test_genotypes_give_the_list_of_parquet_and_predict_from_any_format(tmp_path
     for write in (write_vcf, write_raw):
         new = write(tmp_path / "new", 2 - x, None, [("G", "A")] * 60)
         np.testing.assert_allclose(predictions(out, new, labels=str(file)), expected, atol=1e-3)
+        with pytest.raises(DataError, match="trained on every row"):
+            Evaluator(out, NewTable(new, Settings(labels=str(file))), None, None).evaluate()
 
 
 @pytest.mark.parametrize(("write", "ending"), [(write_bed, ""), (write_raw, "_A")])
@@ -101,6 +118,19 @@ def test_variants_that_cannot_be_judged_leave_with_their_reason(tmp_path, write,
     scores = pl.read_parquet(tmp_path / "out" / "variance.scores.parquet").sort("name")
     assert scores["name"].to_list() == [f"rs{n}{ending}" for n in range(5)]
     assert scores["reason"].to_list() == ["too rare", None, "too rare", "too often missing", None]
+
+
+@pytest.mark.parametrize("write", [write_vcf, write_h5ad])
+def test_piped_stages_parse_a_file_once(tmp_path, monkeypatch, write):
+    x = genotypes(100, 30) // 2
+    labels = {"id": [f"{'p' if write is write_vcf else 'c'}{n}" for n in range(100)], "y": x[:, 0]}
+    pl.DataFrame(labels | {"site": list("ab") * 50}).write_csv(tmp_path / "y.csv")
+    data = write(tmp_path / "x", x if write is write_vcf else sparse.csr_matrix(x))
+    given = {"labels": str(tmp_path / "y.csv"), "always": ("site",)}
+    expected, _ = job(data, tmp_path / "whole", ["variance", "screen"], **given)
+    names, _ = job(data, tmp_path / "out", ["variance"], **given)
+    monkeypatch.setattr("featcut.run.job.read_table", None)
+    assert job(data, tmp_path / "out", ["screen"], names, **given)[0] == expected
 
 
 def test_a_donor_keeps_its_cells_together_and_a_cluster_does_not(tmp_path):

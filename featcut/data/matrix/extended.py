@@ -12,7 +12,7 @@ from featcut.data.matrix.tally import Tally
 
 class ExtendedMatrix(Dense):
     def __init__(self, first: Matrix, added: Matrix) -> None:
-        self._first, self._added, self._width = first, added, len(first.shift)
+        self.first, self.added, self._width = first, added, len(first.shift)
         self.rows = first.rows
         self.shift = np.r_[first.shift, added.shift]
         self.scale = np.r_[first.scale, added.scale]
@@ -20,23 +20,23 @@ class ExtendedMatrix(Dense):
 
     @property
     def column_work(self) -> int:
-        return self._first.column_work
+        return self.first.column_work
 
     def take(self, columns: Indices, rows: Indices | None) -> Floats:
         if not (added := columns >= self._width).any():
-            return self._first.take(columns, rows)
+            return self.first.take(columns, rows)
         taken = np.empty((len(columns), self.rows if rows is None else len(rows)), np.float32)
-        taken[~added] = self._first.take(columns[~added], rows)
-        taken[added] = self._added.take(columns[added] - self._width, rows)
+        taken[~added] = self.first.take(columns[~added], rows)
+        taken[added] = self.added.take(columns[added] - self._width, rows)
         return taken
 
     def blocks(self, columns: Indices, size: int, view: View | None = None) -> Iterator[Block]:
-        yield from self._first.blocks(columns[columns < self._width], size, view)
+        yield from self.first.blocks(columns[columns < self._width], size, view)
         yield from super().blocks(columns[columns >= self._width], size, view)
 
     def tallies(
         self, columns: Indices, rows: Indices, view: View
     ) -> Iterator[tuple[Indices, Tally]]:
         if len(own := columns[columns < self._width]):
-            yield from self._first.tallies(own, rows, view)
+            yield from self.first.tallies(own, rows, view)
         yield from super().tallies(columns[columns >= self._width], rows, view)

@@ -17,8 +17,8 @@ class Found(NamedTuple):
     unchecked: bool  # neither file names both alleles, so nothing shows that they agree
 
 
-def find_variants(source: Source, wanted: dict[str, Variant]) -> dict[str, Found]:
-    """By ID, else by position. Those that the file lacks are left out."""
+def find_variants(source: Source, wanted: dict[str, Variant], needed: set[str]) -> dict[str, Found]:
+    """By ID, else by position. Those that the file lacks are left out, as are needless misfits."""
     offered: defaultdict[tuple[str, str], dict[str, Variant]] = defaultdict(dict)
     for field in ("id", "locus"):
         keys = pl.Series([getattr(each, field) for each in wanted.values()], dtype=pl.String)
@@ -27,7 +27,8 @@ def find_variants(source: Source, wanted: dict[str, Variant]) -> dict[str, Found
             offered[field, getattr(variant, field)][source.names[column]] = variant
     found = {}
     for name, variant in wanted.items():
-        if candidates := offered["id", variant.id or ""] or offered["locus", variant.locus or ""]:
+        candidates = offered["id", variant.id or ""] or offered["locus", variant.locus or ""]
+        if candidates and (name in needed or any(_fits(variant, v) for v in candidates.values())):
             found[name] = _choose(source.title, name, variant, candidates)
     return found
 

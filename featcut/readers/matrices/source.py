@@ -1,6 +1,6 @@
 """A table of numbers alone. It stays sparse if its file is."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from scipy import sparse
 
 from featcut.arrays import Floats
 from featcut.data.matrix.protocol import Matrix
+from featcut.data.matrix.ragged import filled
 from featcut.data.matrix.sparse_store import Spool, sparse_matrix
 from featcut.data.matrix.store import Placement, Store, refuse_too_wide
 from featcut.errors import DataError
@@ -86,6 +87,14 @@ class GridSource(Source):
     def batches(self, positions: list[int], rows: int) -> Iterator[list[pl.Series]]:
         return map(_series, self._row_runs(positions, rows))
 
+    def row_sums(self, positions: list[int], of: Callable[[Floats], Floats]) -> Floats | None:
+        zero, found = of(np.zeros((1, 1))), []
+        for cells in self._row_runs(positions, max(1, PIECE_CELLS // len(positions))):
+            values = _listed_first(cells.tocsr()) if sparse.issparse(cells) else cells.astype(float)
+            values[np.isinf(values)] = np.nan
+            found.append(of(values.T) + (len(positions) - values.shape[1]) * zero)
+        return np.hstack(found)
+
     def _row_runs(self, positions: list[int], rows: int) -> Iterator[Any]:
         by_rows = (piece.cells[:, positions] for piece in self.grid.pieces())
         for cells in by_rows if self.grid.by_rows else [self._selected(positions)]:
@@ -123,6 +132,15 @@ class UnnamedSource(GridSource):
         source = UnnamedSource(self.title, self.grid.transposed(), self.resources)
         source.format, source.features_in_rows = self.format, True
         return source
+
+
+def _listed_first(cells: Any) -> Floats:
+    """Each row's listed values, and only as many of its zeros as make the rows equally long."""
+    cells.sum_duplicates()
+    lengths = np.diff(cells.indptr)
+    values = np.zeros((len(lengths), lengths.max()))
+    values[filled(lengths, values.shape[1])] = cells.data
+    return values
 
 
 def _series(cells: Any) -> list[pl.Series]:
