@@ -2,6 +2,7 @@
 
 import gzip
 import sys
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -84,6 +85,19 @@ def test_a_vcf_that_cannot_be_read(tmp_path, calls, message):
     text = vcf_text("pq", [["a", "G", "T", "0/1", "1/1"], ["b", "G", "T", *calls]])
     with pytest.raises(DataError, match=message):
         read(save(tmp_path, text, "g.vcf"))
+
+
+@pytest.mark.parametrize(("name", "mode"), [("g.bcf", "wb"), ("g.vcf.gz", "wz")])
+def test_what_htslib_writes_is_read_unless_its_last_block_is_lost(tmp_path, name, mode):
+    from cyvcf2 import VCF, Writer
+
+    plain = VCF(write_vcf(tmp_path / "g", COPIES))
+    with closing(Writer(str(path := tmp_path / name), plain, mode)) as writer:
+        for variant in plain:
+            writer.write_record(variant)
+    np.testing.assert_array_equal(cells(read(path)), COPIES)
+    with pytest.raises(DataError, match="cut-off bgzip"):
+        read(save(tmp_path, path.read_bytes()[:-28], name))
 
 
 @pytest.mark.parametrize("cut", [0.5, 0.98])

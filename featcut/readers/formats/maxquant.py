@@ -70,7 +70,8 @@ def _read(request: Request) -> tuple[dict[str, pl.Series], dict[str, pl.Series]]
     file = Delimited(title, request.text, header[1])
     line = 1 + request.text.count(b"\n", 0, header.start())
     found = file.records(header.start(), line)
-    records = np.array([record for record, text in found if not file.is_remark(text)])
+    # Perseus describes the columns in lines that start with #!{.
+    records = np.array([r for r, text in found if not (file.is_remark(text) or text[:3] == b"#!{")])
     if len(records) < 2:
         raise DataError(f"{title} has a header and no rows. Export the table again.")
     spelled, cells = Cells(file, records[:1]).record(0), Cells(file, records[1:])

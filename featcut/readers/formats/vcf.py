@@ -1,7 +1,9 @@
 """VCF and BCF, through cyvcf2. A column counts the alleles in GT that are not the reference."""
 
+import os
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,7 @@ from featcut.readers.source import Source
 _NAME = re.compile(r"(?i)\.(vcf\.b?gz|bcf)$")
 _FIELDS = ["chromosome", "position", "id", "counted", "other"]
 _RUN_CELLS, _RUN_VARIANTS = 1 << 20, 10_000
+_LAST_BLOCK = b"\x1b\0\3" + bytes(9)  # the end of an empty one
 _ABSENT = -2  # cyvcf2's second allele of a haploid call; -1 is a missing allele
 
 
@@ -37,6 +40,8 @@ def open_table(request: Request) -> Source:
     from featcut.readers.genotypes.source import GenotypeSource
 
     path, described = request.path, [pl.DataFrame(schema=dict.fromkeys(_FIELDS, pl.String))]
+    if _is_read_in_place(request):
+        _require_whole(path)
     library = optional_library("cyvcf2", "vcf", path)
     library.cyvcf2.set_htslib_log_level(0)
     try:
@@ -58,6 +63,16 @@ def open_table(request: Request) -> Source:
     source.annotate(ids := pl.Series(samples), {})
     source.other_ids = [individuals(ids)] if ids.str.contains("_").all() else []
     return source
+
+
+def _require_whole(path: Path) -> None:
+    """bgzip writes blocks, and to htslib a file that lacks the last ones is just shorter."""
+    with path.open("rb") as stream:
+        if stream.read(16)[12:] != b"BC\2\0":
+            return
+        stream.seek(-len(_LAST_BLOCK), os.SEEK_END)
+        if stream.read() != _LAST_BLOCK:
+            raise DataError(f"{path} is a cut-off bgzip file. Copy it again.")
 
 
 def _codes(title: str, file: Any, described: list[pl.DataFrame]) -> Iterator[bytes]:
