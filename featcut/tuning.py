@@ -14,6 +14,7 @@ FOLDS, SMALL_TABLE, SMALL_TABLE_FOLDS = 5, 300, 10
 # folds need 10 inner sets and more folds 20, each nearly as large as the set that it tunes.
 BLOCKS, NEIGHBOURS = 10, 2
 INNER_ROWS = 50_000  # these fix a coefficient to within 0.005 deviations; it bounds time and memory
+INNER_CLASS_ROWS = 15_000  # with several classes, each row costs as much as that many rows
 # Forward validation tests the later half of the rows, so that each fold learns from at least half.
 FORWARD_SHARE = 0.5
 HOLDOUT_TRIES = 200  # random choices of whole groups; among ten groups, that nearly tries all
@@ -110,8 +111,13 @@ RESCREENS, RESCREEN_SHORTLIST = 4, 100  # bounds on time; most searches settle i
 RESCREEN_ADJUSTED = 16  # a rescreen adjusts for so many leading features; each costs a vector
 SHAPED_COLUMNS, BOWL_SHORTLIST, SHAPE_ROUNDS = 20, 10, 3  # bounds on time
 RUNNERS_UP = 10  # more would hand the LASSO columns that were picked to fit the noise
-# Above so many rows each column is costly, and its gain shows well enough whether it may matter.
-TALL_ROWS, PROMISING_GAIN = 20_000, 4.0
+# From so many rows on, a column's gain shows well enough whether it may matter. The promising ones
+# are the longest list of which this share can be expected to be useless.
+TELLING_ROWS, PROMISING_RATE = 5_000, 0.5
+# From so many on each column is costly, and the search's choices are clear without second opinions.
+TALL_ROWS = 15_000
+PROMISING_GAIN = 4.0  # of one term that is tried on its own: chi-square's 95% point
+CURVE_CELLS = 50_000_000  # of a tall set's curves in one round; it bounds the memory
 RANDOM_MODEL, RANDOM_POOL = 500, 10_000  # the recipe's model size, and about its pool
 # Per row. The starting model's leave-one-out error picks one: spectra need little, and noise much.
 WALK_RIDGES = (1e-5, 1e-3, 1e-2, 1e-1)
@@ -132,6 +138,7 @@ NEW_PRODUCTS, INNER_PRODUCTS = 60, 300  # shortlists: with a new column, and of 
 LASSO_STEP, LASSO_STEPS = 0.7, 28
 RIDGE_STEP, RIDGE_STEPS = 0.3, 20
 MOST_TERMS = 500  # a Newton step grows with the cube of this
+HESSIAN_ROWS = 10  # per coefficient, for classes; a step then removes about 9/10 of the excess
 MOST_RELAXED_TERMS, MOST_UNPENALISED = 60, 300  # terms; coefficients
 # A path ends after so many steps without progress, or this far above its best deviance.
 PATIENCE, OVERSHOOT = 3, 20.0

@@ -56,8 +56,11 @@ def split_rows(
         raise DataError(f"'{settings.order_by}' has too few different values for --order-by.")
     if (fewest := min(len(fold.train) for fold in folds)) < tuning.MIN_ROWS // 2:
         raise DataError(f"--folds {settings.folds} leaves a fold only {fewest} rows to learn from.")
+    inner_rows = tuning.INNER_ROWS if target.outcome.outputs == 1 else tuning.INNER_CLASS_ROWS
     nested = (
-        replace(fold, inner=tuple(map(_thinned, splitter.inner(place, folds))))
+        replace(
+            fold, inner=tuple(_thinned(each, inner_rows) for each in splitter.inner(place, folds))
+        )
         for place, fold in enumerate(folds)
     )
     final = replace(final, inner=tuple(nested))
@@ -158,7 +161,7 @@ class _Splitter:
         )
 
 
-def _thinned(split: Split) -> Split:
+def _thinned(split: Split, inner_rows: int) -> Split:
     """An inner fold only tunes, and beyond some number of rows more of them change no choice."""
 
     def some(rows: Indices, most: int) -> Indices:
@@ -166,7 +169,7 @@ def _thinned(split: Split) -> Split:
             return rows
         return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
 
-    return Split(some(split.train, tuning.INNER_ROWS), some(split.test, tuning.INNER_ROWS // 2))
+    return Split(some(split.train, inner_rows), some(split.test, inner_rows // 2))
 
 
 def _folds(rows: Indices, fold_of: Indices) -> list[Split]:

@@ -30,6 +30,7 @@ from featcut.learners.shapes import on_better_outcome_scale, search_shapes
 from featcut.learners.training import TrainingSet
 from featcut.model.terms import Basis, Term, columns_of, distinct, singles, variable
 from featcut.resources import Resources
+from featcut.solvers.newton import most_refitted
 
 Found = dict[TrainingSet, SearchResult]
 
@@ -50,14 +51,22 @@ class GuidedSearch:
         return next(iter(self.rankings))
 
     def run(self) -> Found:
+        pooled = len(self.candidates) <= min(len(self.rankings[self._widest].columns), self.pool)
+
         def first_search(training: TrainingSet) -> SearchResult:
-            pool = self.rankings[training].columns[: self.pool]
-            return search_within(training, pool, self.limits)
+            ranking = self.rankings[training]
+            size = self.pool if pooled else self._worth(training, ranking.statistics, self.pool)
+            return search_within(training, ranking.columns[:size], self.limits)
 
         found = self.resources.each(first_search, self.rankings, "swap")
-        if len(self.candidates) <= min(len(self.rankings[self._widest].columns), self.pool):
-            return found
-        return self._rescreened(found, restart=True)
+        return found if pooled else self._rescreened(found, restart=True)
+
+    def _worth(self, training: TrainingSet, gains: Floats, most: int) -> int:
+        """How many of the columns with these gains to search. A rescreen can bring in others."""
+        if len(training.rows) < tuning.TELLING_ROWS:
+            return most
+        largest = np.partition(gains, -min(most, len(gains)))[-most:]
+        return min(most, tuning.RUNNERS_UP + self.limits.promising(training, largest))
 
     def _rescreened(self, found: Found, restart: bool) -> Found:
         changing = found
@@ -70,9 +79,10 @@ class GuidedSearch:
 
     def with_shapes(self, found: Found) -> Found:
         """A better shape leaves a smaller residual, against which more columns may show."""
-        shaped = self._shaped(found, scan=self.curved)
+        roomy = {t: each for t, each in found.items() if not (t.is_tall and _is_full(t, each.fit))}
+        shaped = self._shaped(roomy, scan=self.curved)
         again = self._rescreened(_changed(found, shaped), restart=False)
-        found = shaped | again | self._shaped(_changed(shaped, again), scan=False)
+        found = found | shaped | again | self._shaped(_changed(shaped, again), scan=False)
 
         def settle(training: TrainingSet) -> SearchResult:
             best = self.rankings[training].columns[: tuning.RESCREEN_SHORTLIST]
@@ -86,7 +96,7 @@ class GuidedSearch:
         catalog = self._widest.catalog
         numeric = catalog.having(self.candidates, Basis.FOLDED)
         bowls = dict.fromkeys(found, numeric[:0])
-        if scan and len(numeric):
+        if scan and len(numeric) and found:
             for training, own in _scanned(found, lambda fits: bowl_gains(fits, numeric)).items():
                 bowls[training] = numeric[catalog.best_first(numeric, own, tuning.BOWL_SHORTLIST)]
         return self.resources.each(
@@ -100,12 +110,13 @@ class GuidedSearch:
 
         def search_again(training: TrainingSet) -> SearchResult:
             catalog, before = training.catalog, found[training]
-            best = catalog.best_first(self.candidates, gains[training], tuning.RESCREEN_SHORTLIST)
+            size = self._worth(training, gains[training], tuning.RESCREEN_SHORTLIST)
+            best = catalog.best_first(self.candidates, gains[training], size)
             columns = np.r_[self.rankings[training].columns[0], self.candidates[best]]
             terms = singles(catalog.all_variables(columns))
             design = Design(training, [*before.fit.terms, *terms])
             result = search(design, self.limits, before)
-            if restart:
+            if restart and not training.is_tall:  # with many rows, one move does
                 # Several stand-ins may have taken the place of a column that the screen cut. Then
                 # no single move brings it in, but a search that has it from the start does.
                 fresh = search(design, self.limits, terms[0])
@@ -135,15 +146,21 @@ class GuidedSearch:
         catalog, ranking, rows = training.catalog, self.rankings[training], len(training.rows)
         gains, size = column_gains(found.gains), self.limits.terms
         most = len(found.fit.terms) + max(tuning.RUNNERS_UP, rows // 200)
-        merit = dict(sorted(gains.items(), key=lambda item: -item[1])[:most])
+        by_gain = sorted(gains.items(), key=lambda item: -item[1])
+        merit = dict(by_gain[:most])
         for column, alone in zip(ranking.columns.tolist(), ranking.statistics, strict=True):
             merit[column] = max(merit.get(column, 0), alone)
         rest = np.array(list(merit))
         rest = rest[catalog.best_first(rest, np.array(list(merit.values())))]
-        if trim and rows > tuning.TALL_ROWS:
-            promising = sum(gain > tuning.PROMISING_GAIN for gain in gains.values())
-            size = min(size, tuning.RUNNERS_UP + 2 * promising)
         needed = catalog.without_always(columns_of(found.fit.terms))
+        if trim and rows >= tuning.TELLING_ROWS:
+            promising = by_gain[: self.limits.promising(training, np.array(list(gains.values())))]
+            kept = distinct(needed, np.array([column for column, _ in promising], np.intp))
+            if not training.is_tall:  # stand-ins add nothing to the search, but may to an average
+                alone = self.limits.promising(training, ranking.statistics)
+                kept = distinct(kept, ranking.columns[:alone])
+            rest = np.r_[rest[np.isin(rest, kept)], distinct(kept, rest)]
+            size = min(size, tuning.RUNNERS_UP + len(kept))
         columns = catalog.without_always(distinct(needed, rest))[:size]
         products = [*products, *_telling_gaps(training, columns)]
         if len(needed) > size:  # products can need more columns than were asked for
@@ -156,6 +173,12 @@ def _scanned(
 ) -> dict[TrainingSet, Floats]:
     batches = ({each: found[each].fit for each in batch} for batch in in_batches(list(found)))
     return dict(zip(found, np.hstack([scan(fits) for fits in batches]).T, strict=True))
+
+
+def _is_full(training: TrainingSet, fit: Fit) -> bool:
+    """Then a curve could only take a column's place, which is not worth a tall set's time."""
+    fixed = 1 + len(training.trend) + len(training.catalog.covariates)
+    return len(fit.terms) - fixed >= most_refitted(training.outcome)
 
 
 def _changed(before: Found, after: Found) -> Found:

@@ -6,11 +6,11 @@ from itertools import islice
 import numpy as np
 
 from featcut import tuning
-from featcut.arrays import Floats
+from featcut.arrays import Floats, Indices
 from featcut.learners.averaging import Average
-from featcut.learners.design import Fit
+from featcut.learners.design import Design, Fit
 from featcut.learners.paths import Rivals
-from featcut.model.terms import column_of, columns_in
+from featcut.model.terms import Term, column_of, columns_in
 from featcut.solvers.newton import linear
 from featcut.solvers.projection import Projection, row_weights
 
@@ -24,23 +24,12 @@ class Pruner:
         self._projection = Projection(design.x, design.fixed, design.outcome, goal)
         self._sizes = np.square(goal).sum(axis=1)
         self._sizes[: design.fixed] = np.inf
-        self._first = design.positions(rivals.searched.terms if average.search_is_proven else [])
+        first = design.positions(rivals.searched.terms if average.search_is_proven else [])
         self._order = dict.fromkeys(design.training.catalog.always.tolist())
-        self._more = self._forward_selection()
-
-    def _forward_selection(self) -> Iterator[int]:
-        """The searched model's columns, then whichever best reproduces the rest of the average."""
-        design, sizes = self.design, self._sizes
-        largest = np.argsort(-sizes, kind="stable")[: design.fixed + tuning.PRUNING_CANDIDATES]
-        places = np.union1d(largest[sizes[largest] > 0], self._first).astype(np.intp)
-        subset = self._projection.forward_selection(places, tuning.SELECTION_RIDGE * self._noise**2)
-        for allowed in (np.isin(places, self._first), True):
-            while (gains := subset.addition_gains() * allowed).max() > 0:
-                subset.add(best := int(gains.argmax()))
-                for column in map(column_of, design.terms[places[best]]):
-                    if column not in self._order:
-                        self._order[column] = None
-                        yield column
+        ridge = tuning.SELECTION_RIDGE * self._noise**2
+        # No method's generator: that would be a cycle, and keep its float64 columns alive.
+        terms = _forward_selection(design, self._projection, self._sizes, first, ridge)
+        self._more = _new_columns(terms, self._order)
 
     def reach(self, size: int) -> int:
         """How many columns it has to offer, up to `size`."""
@@ -64,6 +53,27 @@ class Pruner:
         weights = row_weights(design.outcome, linear(self.goal, design.x))
         left, whole = (linear(self.goal - coef, design.x) for coef in (pruned, design.baseline))
         return weighted_variance(left, weights) / weighted_variance(whole, weights)
+
+
+def _forward_selection(
+    design: Design, projection: Projection, sizes: Floats, first: Indices, ridge: float
+) -> Iterator[Term]:
+    """The searched model's terms, then whichever best reproduces the rest of the average."""
+    largest = np.argsort(-sizes, kind="stable")[: design.fixed + tuning.PRUNING_CANDIDATES]
+    places = np.union1d(largest[sizes[largest] > 0], first).astype(np.intp)
+    subset = projection.forward_selection(places, ridge)
+    for allowed in (np.isin(places, first), True):
+        while (gains := subset.addition_gains() * allowed).max() > 0:
+            subset.add(best := int(gains.argmax()))
+            yield design.terms[places[best]]
+
+
+def _new_columns(terms: Iterator[Term], order: dict[int, None]) -> Iterator[int]:
+    """Each joins the `order` as it is found."""
+    for column in (column_of(variable) for term in terms for variable in term):
+        if column not in order:
+            order[column] = None
+            yield column
 
 
 def weighted_variance(eta: Floats, weights: Floats) -> float:
