@@ -10,6 +10,38 @@ def polars_load(file):
     pl.read_parquet(file).to_numpy()
 
 
+def decoding(file):
+    """The floor: parses the footer and decodes on all threads, keeping nothing."""
+    import os
+    from concurrent.futures import ThreadPoolExecutor
+
+    import pyarrow.parquet as pq
+
+    limits = {"thrift_string_size_limit": 2**31 - 1, "thrift_container_size_limit": 2**31 - 1}
+    reader = pq.ParquetFile(file, pre_buffer=False, **limits).reader
+    columns, step = range(reader.metadata.num_columns), 1 + (1 << 19) // reader.metadata.num_rows
+
+    def decode(start):
+        reader.read_all(column_indices=list(columns[start : start + step]), use_threads=False)
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        list(pool.map(decode, columns[::step]))
+
+
+def lasso_cv(file):
+    """Prints the columns that it keeps."""
+    import numpy as np
+    import polars as pl
+    from sklearn.linear_model import LassoCV
+
+    table = pl.read_parquet(file)
+    x, y = table.drop("y").to_numpy(writable=True), table["y"].to_numpy()
+    x -= x.mean(axis=0)
+    x /= x.std(axis=0)
+    fit = LassoCV(n_jobs=-1).fit(x, y)
+    print("\n".join(table.columns[1 + column] for column in np.flatnonzero(fit.coef_)))
+
+
 def pyarrow_csv(file):
     import pyarrow as pa
     import pyarrow.csv

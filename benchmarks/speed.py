@@ -1,22 +1,23 @@
 """featcut's whole-process times, as ratios to a peer in the same run.
 
-python -m benchmarks.speed [--repeats N] [--work DIR] [CASE ...]
+python -m benchmarks.speed [--quick] [--avx2] [--repeats N] [--work DIR] [CASE | TABLE.parquet ...]
 """
 
 import argparse
 import compileall
+import os
 import shutil
 import subprocess
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from statistics import median
+from statistics import geometric_mean, median
 
 from benchmarks.fields import Cells, Documents, Genotypes, fresh_auc, peers_fresh_auc
 from benchmarks.measure import measure, warm
 from benchmarks.planted import Planted
-from benchmarks.tables import Spec
+from benchmarks.tables import Given, Spec
 from featcut.settings import STAGES
 
 HERE = Path(__file__).parent
@@ -24,12 +25,18 @@ PEER_PACKAGES = {
     "peers": ["polars", "pyarrow", "scikit-learn"],
     "adelie": ["adelie", "polars"],  # it needs an older NumPy
     "scanpy": ["scanpy"],
+    "released": [f"git+file://{HERE.parent}@bbfd3e5"],  # featcut 0.1.0
+}
+AVX2 = {
+    "OPENBLAS_CORETYPE": "Haswell",
+    "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
+    "ARROW_USER_SIMD_LEVEL": "AVX2",
 }
 
 
 @dataclass(frozen=True)
 class Work:
-    spec: Spec | Cells | Genotypes | Documents
+    spec: Spec | Given | Cells | Genotypes | Documents
     label: str
     command: str
     score: Callable[[Path, Path], float] | None = None  # of the file and the results, not timed
@@ -56,10 +63,24 @@ def against_load(spec, flags=""):
     return run(spec, flags), peer(spec, "polars_load", "polars' load")
 
 
+def against_release(spec, flags=""):
+    work = run(spec, flags)
+    return work, replace(work, label="featcut 0.1.0", command=f"{{released}} -P -m {work.command}")
+
+
+def against_glmnet(path):
+    table = Given(path)
+    ours = Work(table, "", f"featcut run {{file}} {table.flags} --out {{out}} -q")
+    script = f"Rscript {HERE / 'glmnet.R'} {{work}}/{path.stem}.doubles"
+    return ours, Work(table, "`cv.glmnet`", script)
+
+
 WIDE = Spec(4000, Planted(180_000))
 TENTH = WIDE.but(columns=18_000)
 SWAPS = Spec(2000, Planted(9000))
 SMALL = Spec(100, Planted(10_000, true=3))
+TALL, MIDDLING = Spec(200_000, Planted(500)), Spec(5000, Planted(300))
+LASSO_CV = peer(TALL, "lasso_cv", "polars and `LassoCV`")
 MILLION = Spec(2000, Planted(1_000_000))
 BASE = run(WIDE, label="the regression run")
 STAGE = "featcut {} {{file}} --target y --out {{out}} -q"
@@ -71,6 +92,7 @@ PLINK = "{plink2} --bfile {stem} --glm allow-no-covars --out {out}-plink --silen
 
 CASES = {
     "regression": against_load(WIDE),
+    "floor": (BASE, peer(WIDE, "decoding", "decoding alone")),
     "adelie": (BASE, peer(WIDE, "adelie", "that load and adelie's `cv_grpnet`", "adelie")),
     "piped": (Work(WIDE, "", PIPE), BASE),
     "1.5GB": (run(WIDE, "--memory 1.5GB"), BASE),
@@ -78,8 +100,9 @@ CASES = {
     "interactions": (run(WIDE, "--interactions"), BASE),
     "transform": (Work(WIDE, "", TRANSFORM), peer(WIDE, "polars_load", "polars' load")),
     "tenfold": (BASE, run(TENTH, label="18,000 columns")),
-    "binary": against_load(WIDE.but(task="binary")),
-    **{task: (run(WIDE.but(task=task)), BASE) for task in ("multiclass", "count", "survival")},
+    **{t: (run(WIDE.but(task=t)), BASE) for t in ("binary", "multiclass", "count", "survival")},
+    "log-normal": (run(WIDE.but(skewed=True)), BASE),
+    **{form: (run(WIDE.but(form)), BASE) for form in ("missing", "int8")},
     "weak": (run(WIDE.but(true=3000, suppressor=False)), BASE),
     "csv": against_load(WIDE.but("csv")),
     "gzip": (run(WIDE.but("gzip")), run(WIDE.but("csv"), label="the plain CSV run")),
@@ -87,9 +110,12 @@ CASES = {
         run(WIDE.but("turned"), "--features-in-rows"),
         run(WIDE.but("csv"), label="the plain CSV run"),
     ),
-    **{form: against_load(WIDE.but(form)) for form in ("pandas", "float64", "int8", "missing")},
+    **{form: against_load(WIDE.but(form)) for form in ("pandas", "float64")},
     "groups": against_load(TENTH.but("groups")),
-    "tall": against_load(Spec(200_000, Planted(500))),
+    "tall": (run(TALL), LASSO_CV),
+    "tall-binary": (run(TALL.but(task="binary")), LASSO_CV),
+    "classes": against_release(MIDDLING.but("classes")),
+    "sites": against_release(MIDDLING.but("sites"), "--always site"),
     "million": (
         run(MILLION, "--memory 5GB"),
         run(MILLION.but(columns=100_000), "--memory 5GB", "100,000 columns"),
@@ -117,6 +143,10 @@ CASES = {
         peer(DOCUMENTS, "l1_logistic", "an L1 `LogisticRegressionCV`", score=peers_fresh_auc),
     ),
 }
+QUICK = (
+    *("regression", "floor", "binary", "log-normal", "missing", "int8", "csv"),
+    *("tall", "tall-binary", "classes", "sites", "small"),
+)
 
 
 def peer_python(folder, name):
@@ -138,6 +168,7 @@ def timed(work, folder):
     if not (plink2 := shutil.which("plink2")) and "{plink2}" in work.command:
         raise SystemExit("This case needs plink2 on the PATH. On Debian: apt-get install plink2")
     places = {"file": file, "stem": file.with_suffix(""), "out": out, "model": model}
+    places["work"] = folder
     try:
         measured = measure(work.command.format(**places, **pythons, plink2=plink2), environment)
         return replace(measured, score=work.score(file, out)) if work.score else measured
@@ -153,25 +184,33 @@ def cells(work, runs):
         return seconds, f"{seconds:,.0f} s"
     seconds = median(each.seconds for each in runs)
     text = f"{seconds:.1f} s, {max(each.private_bytes for each in runs) / 1e9:.1f} GB"
-    text += f", {len(names & answer)} + {len(names - answer)}" * bool(names)
+    text += f", {len(names & answer)} + {len(names - answer)}" * bool(names and answer)
     return seconds, text + (f", AUC {runs[0].score:.4f} on new rows" if work.score else "")
 
 
 def main():
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("cases", nargs="*", help=f"any of {', '.join(CASES)}; default: all")
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--quick", action="store_true", help="the main cases, once each")
+    parser.add_argument("--avx2", action="store_true", help="hold a newer processor to AVX2")
+    parser.add_argument("--repeats", type=int)
     parser.add_argument("--work", type=Path, default=HERE / "work")
     options = parser.parse_args()
     options.work.mkdir(exist_ok=True)
     compileall.compile_dir(HERE.parent / "featcut", quiet=1)  # as an install from a wheel does
     print("| case | featcut: time, memory, true + false | against | its figures | ratio |")
     print("|---|---|---|---|---|")
-    for name in options.cases or CASES:
-        pair = CASES[name]
-        rounds = [[timed(work, options.work) for work in pair] for _ in range(options.repeats)]
+    os.environ.update(AVX2 if options.avx2 else {})
+    repeats, against_r = options.repeats or (1 if options.quick else 3), []
+    for name in options.cases or (QUICK if options.quick else CASES):
+        pair = CASES.get(name) or against_glmnet(Path(name).resolve(strict=True))
+        rounds = [[timed(work, options.work) for work in pair] for _ in range(repeats)]
         (ours, own), (theirs, other) = map(cells, pair, zip(*rounds, strict=True))
-        print(f"| {name} | {own} | {pair[1].label} | {other} | {ours / theirs:.3g} |", flush=True)
+        against_r += [ours / theirs] * (name not in CASES)
+        row = name if name in CASES else Path(name).stem, own, pair[1].label, other
+        print(f"| {' | '.join(row)} | {ours / theirs:.3g} |", flush=True)
+    if against_r:
+        print(f"| geometric mean | | `cv.glmnet` | | {geometric_mean(against_r):.3g} |")
 
 
 if __name__ == "__main__":

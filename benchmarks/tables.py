@@ -30,6 +30,7 @@ class Spec:
         planted = self.planted
         ending = {"csv": "csv", "gzip": "csv.gz", "turned": "csv"}.get(self.form, "parquet")
         name = f"{self.rows}x{planted.columns}-{planted.task}-{planted.true}-{self.form}"
+        name += "-skewed" * planted.skewed
         file = work / f"{name}.{ending}"
         if not file.exists():
             partial = work / f"{name}.partial"
@@ -43,6 +44,8 @@ class Spec:
                 shutil.copyfileobj(plain, packed, 1 << 24)
             return
         x, outcome = self.planted.draw(self.rows)
+        if self.form in ("classes", "sites"):
+            outcome = _with_levels(self.form, x, outcome, self.planted)
         names, options = [*outcome, *self.planted.names], {"use_dictionary": False}
         if self.form in ("csv", "turned"):
             _write_text(file, np.array([*outcome.values()]), x, names, self.form == "turned")
@@ -59,6 +62,47 @@ class Spec:
         elif self.form == "pandas":
             options = {}  # the defaults that pandas writes with: dictionary pages and snappy
         pq.write_table(pa.table([*outcome.values(), *x], names=names), file, **options)
+
+
+def _with_levels(form, x, outcome, planted):
+    """100 classes with their own means in the true columns of `x`; or 500 sites that shift y."""
+    rng, rows = np.random.default_rng(0), x.shape[1]
+    if form == "sites":
+        sites = rng.integers(500, size=rows)
+        y = outcome["y"] + rng.normal(0, 0.5, 500)[sites]
+        return {"y": y, "site": np.char.add("site", sites.astype(str))}
+    classes = rng.integers(100, size=rows)
+    for column in np.flatnonzero(np.isin(planted.names, list(planted.answer))):
+        x[column] += x[column].std() * rng.standard_normal(100)[classes]
+    return {"y": np.char.add("class", classes.astype(str))}
+
+
+@dataclass(frozen=True)
+class Given:
+    """A table of your own, in Parquet. Its outcome is `target`, or else `time` and `event`."""
+
+    path: Path
+    answer = frozenset()
+
+    def file(self, work: Path) -> Path:
+        """R gets a copy that costs it no time to read, and a line with the family and the rows."""
+        table, copy = pl.read_parquet(self.path), work / f"{self.path.stem}.doubles"
+        if "target" not in table.columns:
+            family, outcome = "cox", table.select("time", "event")
+        elif (classes := table["target"].n_unique()) > 20:
+            family, outcome = "gaussian", table.select("target")
+        else:
+            family = "binomial" if classes == 2 else "multinomial"
+            outcome = table.select(pl.col("target").rank("dense"))
+        features = table.drop(outcome.columns).cast(pl.Float64).fill_null(strategy="mean")
+        np.hstack([outcome.to_numpy(), features.to_numpy()]).astype(float).T.tofile(copy)
+        Path(f"{copy}.txt").write_text(f"{family} {len(table)}\n")
+        return self.path
+
+    @property
+    def flags(self):
+        is_survival = "target" not in pq.read_schema(self.path).names
+        return "--target time --event event" if is_survival else "--target target"
 
 
 def _write_text(file, outcome, x, names, turned):

@@ -29,7 +29,10 @@ copies, age = rng.binomial(2, frequencies, (600, 1000)).astype(float), rng.integ
 ldl = 2 + 0.02 * age + copies[:, :3] @ [0.4, -0.3, 0.4] + rng.normal(0, 0.4, 600)
 people, variants = [f"P{n}" for n in range(600)], [f"rs{n}" for n in range(1000)]
 pd.DataFrame({"IID": people, "age": age, "LDL": ldl.round(2)}).to_csv("traits.csv", index=False)
-for name, rows, counted, other in (("cohort", slice(500), *"AG"), ("clinic", slice(500, 600), *"GA")):
+for name, rows, counted, other in (
+    ("cohort", slice(500), *"AG"),
+    ("clinic", slice(500, 600), *"GA"),
+):
     about = {"iid": people[rows], "sid": variants}
     about |= {"allele_1": [counted] * 1000, "allele_2": [other] * 1000}
     to_bed(f"{name}.bed", copies[rows] if counted == "A" else 2 - copies[rows], about)

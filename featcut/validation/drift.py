@@ -9,7 +9,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-import scipy
 
 from featcut import tuning
 from featcut.arrays import Floats, Mask
@@ -54,7 +53,11 @@ def _beyond_chance(
     count: float, rows: int, chance: float, level: float = tuning.DRIFT_LEVEL
 ) -> bool:
     """Of so many of the rows showing something that each shows with this chance."""
-    return bool(count and scipy.special.bdtrc(np.ceil(count) - 1, rows, min(chance, 1)) < level)
+    if not count:
+        return False
+    from scipy.special import bdtrc  # on usual rows, `predict` need not load SciPy
+
+    return bool(bdtrc(np.ceil(count) - 1, rows, min(chance, 1)) < level)
 
 
 def _more_than(cells: Mask, share: float, usual: Usual, margin: float) -> bool:

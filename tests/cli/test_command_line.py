@@ -26,7 +26,7 @@ def test_a_pipe_equals_run(planted, wide, tmp_path):
     assert set(whole.stdout.split()) == planted.answer
     assert whole.stdout == piped.stdout == (tmp_path / "a/features.txt").read_text()
     assert whole.stderr == piped.stderr
-    assert len(whole.stderr.splitlines()) == 7
+    assert len(whole.stderr.splitlines()) == 9
     for name in FILES:
         assert (tmp_path / "a" / name).read_bytes() == (tmp_path / "b" / name).read_bytes(), name
     times = {name: (tmp_path / "a" / name).stat().st_mtime_ns for name in FILES}
