@@ -116,6 +116,7 @@ RUNNERS_UP = 10  # more would hand the LASSO columns that were picked to fit the
 TELLING_ROWS, PROMISING_RATE = 5_000, 0.5
 # From so many on each column is costly, and the search's choices are clear without second opinions.
 TALL_ROWS = 15_000
+UNVEILING_GAIN = 0.02  # deviance per row; less raises another column's gain by under 2%
 PROMISING_GAIN = 4.0  # of one term that is tried on its own: chi-square's 95% point
 CURVE_CELLS = 50_000_000  # of a tall set's curves in one round; it bounds the memory
 RANDOM_MODEL, RANDOM_POOL = 500, 10_000  # the recipe's model size, and about its pool
@@ -136,6 +137,7 @@ NEW_PRODUCTS, INNER_PRODUCTS = 60, 300  # shortlists: with a new column, and of 
 # The penalty falls by this factor a step, at most so often: to 1/20,000 and 1/9,000,000,000, which
 # spectra need.
 LASSO_STEP, LASSO_STEPS = 0.7, 28
+TALL_STRIDE = 2  # steps at a time in a tall table, whose fit hardly changes near the best penalty
 RIDGE_STEP, RIDGE_STEPS = 0.3, 20
 MOST_TERMS = 500  # a Newton step grows with the cube of this
 HESSIAN_ROWS = 10  # per coefficient, for classes; a step then removes about 9/10 of the excess
@@ -171,6 +173,7 @@ TREE_ROWS, MOST_LEAVES, SPLIT_CELLS = 4000, 250, 32_000
 MOST_LOSSES_WITH_TREES = 30  # `loss_without` runs every fold's trees again for each feature
 # The grids that stacking averages over: the trees' slope and share, and a factor on the whole.
 TREE_SLOPES, TREE_SHARES = (0.3, 0.5, 0.8, 1.0, 1.3, 1.7, 2.3), (0.0, 1 / 3, 0.5, 2 / 3, 0.9)
+STACK_ROWS = 8000  # so many validation rows settle two weights; further inner folds are left out
 STACK_SCALES = (0.5, 0.7, 0.85, 1.0, 1.15, 1.3, 1.5)
 
 

@@ -115,7 +115,8 @@ class Outcome(ABC):
 
     def hessian(self, eta: Floats, x: Floats, outputs: Indices) -> Floats:
         """The loss's Hessian in coefficients that multiply `x[i]` into output `outputs[i]`."""
-        scaled = x * np.sqrt(self.derivatives(eta)[1])
+        curvature = self.derivatives(eta)[1]
+        scaled = x if (curvature == 1).all() else x * np.sqrt(curvature)
         return scaled @ scaled.T
 
     def newton_matrix(self, eta: Floats, x: Floats, columns: Indices, outputs: Indices) -> Floats:

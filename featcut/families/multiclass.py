@@ -1,6 +1,7 @@
 """More than two classes: multinomial regression."""
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from featcut.families.columns import OutcomeColumns
 from featcut.families.labels import Labels, encode_classes
 
 _ROUNDING = 1e-5  # of a float32 Hessian, which must stay positive where the loss is flat
+_MANY_CELLS = 30_000
 
 
 def softmax(eta: Floats) -> Floats:
@@ -19,6 +21,11 @@ def softmax(eta: Floats) -> Floats:
     np.exp(odds, out=odds)
     odds /= odds.sum(axis=0)
     return odds
+
+
+def _for_speed(eta: Floats) -> Floats:
+    """`exp` is five times as fast in float32, and among many rows its rounding cannot show."""
+    return eta.astype(np.float32, copy=False) if eta.size > _MANY_CELLS else eta
 
 
 class Multiclass(Labels):
@@ -50,21 +57,27 @@ class Multiclass(Labels):
     def start(self) -> Floats:
         return np.log(self.shares())
 
+    @cached_property
+    def _true_cells(self) -> Indices:
+        """Where each row's own class is in a flattened `eta`."""
+        return self.class_numbers() * self.rows + np.arange(self.rows)
+
     def losses(self, eta: Floats) -> Floats:
+        eta = _for_speed(eta)
         lowered = eta - eta.max(axis=0)
-        own = np.einsum("cr,cr->r", self.y, lowered)
+        own = lowered.take(self._true_cells)
         return self.weights * (np.log(np.exp(lowered, out=lowered).sum(axis=0)) - own)
 
     def derivatives(self, eta: Floats) -> tuple[Floats, Floats]:
-        chance = softmax(eta)
-        residual, curvature = self.y - chance, 1 - chance
-        residual *= self.weights
-        curvature *= chance
-        curvature *= self.weights
+        chance = softmax(_for_speed(eta))
+        residual = chance * -self.weights.astype(chance.dtype)
+        curvature = chance - 1
+        curvature *= residual
+        residual.flat[self._true_cells] += self.weights
         return residual, curvature
 
     def hessian(self, eta: Floats, x: Floats, outputs: Indices) -> Floats:
-        chance = softmax(eta)
+        chance = softmax(_for_speed(eta))
         shared = x * (chance * np.sqrt(self.weights)).astype(x.dtype)[outputs]
         hessian = -(shared @ shared.T)
         for output, curvature in enumerate(self.derivatives(eta)[1]):

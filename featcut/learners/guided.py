@@ -63,7 +63,7 @@ class GuidedSearch:
 
     def _worth(self, training: TrainingSet, gains: Floats, most: int) -> int:
         """How many of the columns with these gains to search. A rescreen can bring in others."""
-        if len(training.rows) < tuning.TELLING_ROWS:
+        if not training.is_telling:
             return most
         largest = np.partition(gains, -min(most, len(gains)))[-most:]
         return min(most, tuning.RUNNERS_UP + self.limits.promising(training, largest))
@@ -81,7 +81,7 @@ class GuidedSearch:
         """A better shape leaves a smaller residual, against which more columns may show."""
         roomy = {t: each for t, each in found.items() if not (t.is_tall and _is_full(t, each.fit))}
         shaped = self._shaped(roomy, scan=self.curved)
-        again = self._rescreened(_changed(found, shaped), restart=False)
+        again = self._rescreened(_unveiling(found, shaped), restart=False)
         found = found | shaped | again | self._shaped(_changed(shaped, again), scan=False)
 
         def settle(training: TrainingSet) -> SearchResult:
@@ -97,7 +97,8 @@ class GuidedSearch:
         numeric = catalog.having(self.candidates, Basis.FOLDED)
         bowls = dict.fromkeys(found, numeric[:0])
         if scan and len(numeric) and found:
-            for training, own in _scanned(found, lambda fits: bowl_gains(fits, numeric)).items():
+            gains = _scanned(found, lambda fits: bowl_gains(self._widest, fits, numeric))
+            for training, own in gains.items():
                 bowls[training] = numeric[catalog.best_first(numeric, own, tuning.BOWL_SHORTLIST)]
         return self.resources.each(
             lambda t: search_shapes(t, self.limits, found[t], bowls[t], self.curved),
@@ -153,7 +154,7 @@ class GuidedSearch:
         rest = np.array(list(merit))
         rest = rest[catalog.best_first(rest, np.array(list(merit.values())))]
         needed = catalog.without_always(columns_of(found.fit.terms))
-        if trim and rows >= tuning.TELLING_ROWS:
+        if trim and training.is_telling:
             promising = by_gain[: self.limits.promising(training, np.array(list(gains.values())))]
             kept = distinct(needed, np.array([column for column, _ in promising], np.intp))
             if not training.is_tall:  # stand-ins add nothing to the search, but may to an average
@@ -183,6 +184,16 @@ def _is_full(training: TrainingSet, fit: Fit) -> bool:
 
 def _changed(before: Found, after: Found) -> Found:
     return {t: each for t, each in after.items() if {*each.fit.terms} != {*before[t].fit.terms}}
+
+
+def _unveiling(before: Found, after: Found) -> Found:
+    """The changes of shape that can bring other columns to light."""
+
+    def matters(training: TrainingSet) -> bool:
+        gain = (before[training].deviance - after[training].deviance) / len(training.rows)
+        return not training.is_telling or gain >= tuning.UNVEILING_GAIN
+
+    return {t: each for t, each in _changed(before, after).items() if matters(t)}
 
 
 def _telling_gaps(training: TrainingSet, columns: Indices) -> list[Term]:

@@ -57,21 +57,23 @@ class Rivals:
         training: TrainingSet,
         shortlist: Shortlist,
         keep_design: bool,
+        stride: int,
         scale: int = Basis.VALUE,
     ) -> None:
+        """The LASSO takes `stride` steps at a time. Sets whose paths are compared must share it."""
         self.training = training.on_scale(shortlist.searched.log_outcome)
         self.searched, self.shortlist, self.scale = shortlist.searched, shortlist, scale
         self.terms = singles(training.catalog.variables(shortlist.columns, scale))
         self.terms += [*shortlist.extra_terms, *self.searched.terms]
         self._on_scale = {scale: self}
-        self._keep_design = keep_design
+        self._keep_design, self.stride = keep_design, stride
         self._design: Design | None = None
         self._preconditioners: dict[str, Preconditioner] = {}
         self.paths = {
             "null": Path(self.design, 1, lambda design, *_: design.baseline),
             "search": Path(self.design, 1, lambda design, *_: self.searched.on(design)),
-            "lasso": Path(self.design, tuning.LASSO_STEPS, self._lasso),
-            "refit": Path(self.design, tuning.LASSO_STEPS, self._relaxed_lasso),
+            "lasso": Path(self.design, tuning.LASSO_STEPS // stride, self._lasso),
+            "refit": Path(self.design, tuning.LASSO_STEPS // stride, self._relaxed_lasso),
             "ridge": Path(self.design, tuning.RIDGE_STEPS, self._ridge),
             "polynomial": Path(self.design, tuning.RIDGE_STEPS, self._polynomial),
         }
@@ -79,7 +81,7 @@ class Rivals:
     def on_scale(self, scale: int) -> "Rivals":
         """The same rivals, with each column on this scale if it has it."""
         if scale not in self._on_scale:
-            other = Rivals(self.training, self.shortlist, self._keep_design, scale)
+            other = Rivals(self.training, self.shortlist, self._keep_design, self.stride, scale)
             self._on_scale.setdefault(scale, other)._on_scale = self._on_scale
         return self._on_scale[scale]
 
@@ -101,7 +103,7 @@ class Rivals:
         return abs(design.x[design.fixed :] @ residual.T.astype(design.x.dtype)).max() + 1e-12
 
     def penalty(self, step: int) -> float:
-        return float(self._largest_penalty * tuning.LASSO_STEP ** (step + 1))
+        return float(self._largest_penalty * tuning.LASSO_STEP ** (self.stride * (step + 1)))
 
     def _lasso(self, design: Design, step: int, last: Floats) -> Floats | None:
         if np.count_nonzero(last) > tuning.MOST_TERMS:

@@ -196,14 +196,14 @@ def _involves_no_outcome(term: Term) -> bool:
     return len(term) == 1 and not is_trend(term) and not is_effect(term[0])
 
 
-def bowl_gains(fits: dict[TrainingSet, Fit], columns: Indices) -> Floats:
-    """Per column and training set, the gain of its distance from its mean against the residual."""
-    request, tests = _Request(), []
-    for training, fit in fits.items():
-        ones = np.ones((1, len(training.rows)))
-        residuals = request.vectors(training, residual_of(training, fit))
-        weight, intercept = request.weight(training, ones[0]), request.vectors(training, ones)
-        tests.append(ScoreTest(residuals, weight, intercept, whitening(ones, ones[0])))
+def bowl_gains(widest: TrainingSet, fits: dict[TrainingSet, Fit], columns: Indices) -> Floats:
+    """Per column and training set, the gain of its distance from its mean against the residual.
+
+    As in a rescreen, the variance that a gain divides by is that of the `widest` set's rows.
+    """
+    request, ones = _Request(), np.ones((1, len(widest.rows)))
+    model = request.weight(widest, ones[0]), request.vectors(widest, ones), whitening(ones, ones[0])
+    tests = [ScoreTest(request.vectors(t, residual_of(t, fit)), *model) for t, fit in fits.items()]
     return request.statistics(tests, columns, Basis.FOLDED, "curves")
 
 

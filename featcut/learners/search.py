@@ -62,6 +62,7 @@ class SearchResult:
     fit: Fit  # the terms that bring most come first
     gains: dict[Term, float] = field(default_factory=dict)  # of every term that was tried
     trace: list[NamedMove] = field(default_factory=list)
+    deviance: float = np.inf
     objective: float = np.inf  # deviance plus thresholds
 
 
@@ -90,6 +91,8 @@ def search(
         first, before = design.place[before], SearchResult(Fit.without_features(design))
     if thresholds is None:
         thresholds = _further_terms(design, limits, before.fit)
+    # A model that fills up gives way to the LASSO, so a tall set spends no time on polishing it.
+    gives_way = design.training.is_tall and most_refitted(design.outcome) < limits.terms
     stepwise = Stepwise(
         design.x,
         fixed,
@@ -99,6 +102,7 @@ def search(
         max_moves=max(0, limits.moves - len(before.trace)),
         rows=RowTraits(design.training.spread, design.training.chronology),
         looks_ahead=limits.looks_ahead,
+        exchanges_when_full=not gives_way,
     )
     state, gains = stepwise.run(design.positions(before.fit.terms), before.fit.coef, first)
     order = np.r_[:fixed, fixed + np.argsort(-gains[state.members[fixed:]], kind="stable")]
@@ -106,6 +110,7 @@ def search(
         Fit.of(design, state.members[order], state.coef[order]),
         before.gains | dict(zip(design.terms, gains.tolist(), strict=True)),
         before.trace + named_moves(design, state.moves),
+        state.deviance,
         state.objective,
     )
 

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from featcut import tuning
-from featcut.arrays import Floats
+from featcut.arrays import Floats, Indices
 from featcut.learners.averaging import exponential_weights
 from featcut.learners.design import Tuned
 from featcut.learners.training import TrainingSet
@@ -20,6 +20,7 @@ class _Parts:
     """What one inner fold predicts, in parts that add up."""
 
     training: TrainingSet
+    positions: Indices
     null: Floats
     linear: Floats
     trees: Floats
@@ -29,25 +30,28 @@ def stack(
     training: TrainingSet, model: Tuned, with_trees: bool, settings: Settings
 ) -> tuple[Tuned, float]:
     """The model with its weights, and the trees' share in it. The inner models stay linear."""
-    training, parts, designs = training.on_scale(model.fit.log_outcome), [], []
+    training, parts = training.on_scale(model.fit.log_outcome), list[_Parts]()
     preference = tuning.PREFERENCES[settings.prefer]
     grow = partial(grow_trees, seed=settings.seed, leaf_size=preference.leaf_size)
     for fold, fit in zip(training.inner_folds, model.inner, strict=True):
+        if sum(len(part.positions) for part in parts) >= tuning.STACK_ROWS:
+            break
         design = fit.design(fold.training)
         x, inputs = design.with_inputs(fold.validation)
         null = linear(design.baseline, x)
         trees = np.zeros_like(null)
         if with_trees and len(inputs):
             trees = grow(design, share=tuning.INNER_TREE_SHARE).predict(inputs)
-        parts.append(_Parts(design.training, null, linear(fit.on(design), x) - null, trees))
-        designs.append(design)
+        fitted = linear(fit.on(design), x) - null
+        parts.append(_Parts(design.training, fold.positions, null, fitted, trees))
+    outcome = training.outcome.take(np.concatenate([part.positions for part in parts]))
 
     def deviance(linear_weight: float, tree_weight: float) -> float:
         etas = [
             p.training.scale.backward(p.null + linear_weight * p.linear + tree_weight * p.trees)
             for p in parts
         ]
-        return training.validation_outcome.deviance(training.pooled(etas))
+        return outcome.deviance(training.pooled(etas))
 
     design, slope = model.fit.design(training), 0.0
     if with_trees:  # trees shrink, and on a link scale by an amount that varies
@@ -68,5 +72,6 @@ def stack(
     grown = None
     if weights[1]:
         grown = grow(design).weighted(weights[1] * slope)
-    inner = [scaled(*pair, weights.sum()) for pair in zip(model.inner, designs, strict=True)]
-    return Tuned(scaled(model.fit, design, weights[0], grown), inner), weights[1] / weights.sum()
+    folds = zip(training.inner_folds, model.inner, strict=True)
+    inner = [scaled(fit, fold.training, weights.sum()) for fold, fit in folds]
+    return Tuned(scaled(model.fit, training, weights[0], grown), inner), weights[1] / weights.sum()

@@ -37,6 +37,10 @@ class TrainingSet:
         return replace(self.observed, y=self.scale.forward(self.observed.y))
 
     @property
+    def is_telling(self) -> bool:
+        return len(self.rows) >= tuning.TELLING_ROWS
+
+    @property
     def is_tall(self) -> bool:
         return len(self.rows) >= tuning.TALL_ROWS
 

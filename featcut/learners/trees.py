@@ -91,7 +91,9 @@ def hints_at_interactions(training: TrainingSet, fit: Fit) -> bool:
     )
 
 
-def scaled(fit: Fit, design: Design, weight: float, trees: Trees | None = None) -> Fit:
+def scaled(fit: Fit, training: TrainingSet, weight: float, trees: Trees | None = None) -> Fit:
     """The fit moved this share of the way from the model without features, plus any trees."""
-    coef = design.baseline + weight * (fit.on(design) - design.baseline)
-    return replace(fit, coef=coef[design.positions(fit.terms)], trees=trees)
+    null = Design(training.on_scale(fit.log_outcome), [], precise=True)
+    coef = weight * fit.coef
+    coef[list(map(fit.terms.index, null.terms))] += (1 - weight) * null.baseline
+    return replace(fit, coef=coef, trees=trees)

@@ -36,7 +36,7 @@ class Posterior:
         """Per row of `sets`, the chance that the model has at least one of those columns."""
         x, fixed = self.x.astype(float), self.fixed
         negative_gradient, ridge = x @ self.y.T, _RIDGE * np.vecdot(x, x) + 1e-12
-        subset = Subset(_fewer_rows(x, ridge), negative_gradient, ridge, start)
+        subset = Subset(x, negative_gradient, ridge, start)
         total, sums, weight = self.total + 1e-300, np.zeros(len(sets)), 0.0
         owner, member = np.nonzero(sets)
         for step in range(steps):
@@ -76,8 +76,3 @@ def _any_inside(owner: Indices, inside: Mask, chance: Floats) -> Floats:
     """Per set, the mean over its columns of the chance that it is met, given all other columns."""
     others = np.bincount(owner, inside)[owner] - inside
     return np.bincount(owner, np.where(others > 0, 1, chance)) / np.bincount(owner)
-
-
-def _fewer_rows(x: Floats, ridge: Floats) -> Floats:
-    """The same products of columns, from no more rows than there are columns."""
-    return x if x.shape[1] <= 2 * len(x) else np.linalg.cholesky(x @ x.T + np.diag(ridge))

@@ -29,6 +29,7 @@ class State:
     members: Indices
     coef: Floats
     thresholds: Floats  # per member
+    deviance: float
     objective: float
     moves: tuple[Move, ...] = ()
 
@@ -43,6 +44,7 @@ class Stepwise:
     max_moves: int
     rows: RowTraits
     looks_ahead: bool
+    exchanges_when_full: bool
 
     def run(self, members: Indices, coef: Floats, first: int | None) -> tuple[State, Floats]:
         """The best state found, and each column's gain there: to a member, what it brings.
@@ -57,6 +59,8 @@ class Stepwise:
         while True:
             subset, noise = self._kernel(self.x, best.members, best.coef)
             gains = subset.merits()
+            if self._is_finished(subset):
+                return best, gains / noise
             moves = list(best.moves)
             for look_ahead in (0, tuning.LOOK_AHEAD) if self.looks_ahead else (0,):
                 made = len(moves)
@@ -71,6 +75,9 @@ class Stepwise:
                 return best, gains / noise
             best = state
 
+    def _is_finished(self, subset: Subset) -> bool:
+        return not self.exchanges_when_full and len(subset.members) - self.fixed >= self.most
+
     def _state(
         self, members: Indices, start: Floats, moves: tuple[Move, ...], old: State | None = None
     ) -> State:
@@ -81,7 +88,8 @@ class Stepwise:
         # The more of the rows' freedom is spent, the more a useless feature seems to gain.
         spent = rows / np.maximum(rows - 1 - np.arange(self.fixed, len(members)), 1)
         cost = thresholds[self.fixed :].sum() * spent.sum() / max(len(spent), 1)
-        return State(members, coef, thresholds, self.outcome.deviance(eta) + cost, moves)
+        deviance = self.outcome.deviance(eta)
+        return State(members, coef, thresholds, deviance, deviance + cost, moves)
 
     def _thresholds(self, members: Indices, x: Floats, eta: Floats, old: State | None) -> Floats:
         """Each is fixed on entry, or noise would earn its place by lowering the others'."""
@@ -121,6 +129,8 @@ class Stepwise:
                 break
             subset.add(column)
             moves.append(Move(None, column, float(gains[column])))
+        if self._is_finished(subset):
+            return
         slots, columns = np.arange(self.fixed, len(subset.members)), np.arange(len(self.x))
         for _ in range(min(len(slots), self.max_moves - len(moves))):
             gains = subset.exchange_gains(slots[:, None], columns) / noise

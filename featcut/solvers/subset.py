@@ -11,6 +11,8 @@ from featcut.arrays import Floats, Indices
 
 # A column with less than this share of its variance left is already in the model's span.
 _SPANNED = 25  # times the precision of its type
+_PRODUCTS_PER_PASS = 24  # all of G comes in the time of one pass over x for so many of its rows
+_MOST_HELD = 3000  # columns; it bounds the memory
 
 
 def weighted(x: Floats, weights: Floats) -> Floats:
@@ -35,6 +37,8 @@ class Subset:
         spanned = max(_SPANNED * float(np.finfo(x.dtype).eps), 1e-11)
         self._x, self._ridge = x, ridge + min(1e-9, spanned / 10) * total + 1e-12
         self._floor = spanned * total + 2 * self._ridge * (total == 0)
+        self._all_products: Floats | None = None
+        self._passes = 0
         self.members = np.asarray(members, np.intp)
         gram = self._gram(self.members)
         self._inverse = np.linalg.inv(gram[:, self.members])
@@ -45,7 +49,14 @@ class Subset:
         self._left = total + self._ridge - np.einsum("km,km->m", gram, self._explained)
 
     def _gram(self, columns: Indices) -> Floats:
-        gram = (self._x[columns] @ self._x.T).astype(float)
+        """Once single rows of G have cost as much as all of it would, all of it is computed."""
+        self._passes += 1
+        if self._passes == 2 + len(self._x) // _PRODUCTS_PER_PASS and len(self._x) <= _MOST_HELD:
+            self._all_products = self._x @ self._x.T
+        if self._all_products is None:
+            gram = (self._x[columns] @ self._x.T).astype(float)
+        else:
+            gram = self._all_products[columns].astype(float)
         gram[np.arange(len(columns)), columns] += self._ridge[columns]
         return gram
 

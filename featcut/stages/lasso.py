@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 import polars as pl
 
+from featcut import tuning
 from featcut.arrays import Floats, Indices
 from featcut.learners.averaging import Curve
 from featcut.learners.discovery import q_values
@@ -99,8 +100,9 @@ def _rivals(study: Study, incoming: Searched) -> dict[str, Rivals]:
     first = incoming.shortlists[study.final.key]
     size = 4 * len(study.final.rows) * (1 + len(first.columns) + len(first.extra_terms))
     room = study.resources.memory // 4 // size
+    stride = tuning.TALL_STRIDE if study.final.is_tall else 1
     return {
-        training.key: Rivals(training, incoming.shortlists[training.key], place < room)
+        training.key: Rivals(training, incoming.shortlists[training.key], place < room, stride)
         for place, training in enumerate(study.training_sets)
         if training.key in incoming.shortlists
     }
@@ -114,9 +116,11 @@ def _learn(
     variables = candidates.limits(study).candidates
 
     def learn(training: TrainingSet) -> Result:
-        lists = incoming.inner_shortlists.get(training.key)
+        lists, stride = incoming.inner_shortlists.get(training.key), rivals[training.key].stride
         own = {
-            each.key: rivals[each.key] if lists is None else Rivals(each, lists[each.key], True)
+            each.key: rivals[each.key]
+            if lists is None
+            else Rivals(each, lists[each.key], True, stride)
             for each in (fold.training for fold in training.inner_folds)
         } | {training.key: rivals[training.key]}
         chosen_from, seed = candidates.chosen_from(study), study.settings.seed

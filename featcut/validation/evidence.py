@@ -66,13 +66,14 @@ def _losses_without(held: HeldOut, columns: Indices) -> dict[int, float]:
     """The fall in the held-out score when a model's other terms must stand in for a feature."""
     if any(part.model.fit.trees for part in held.parts):
         columns = columns[: tuning.MOST_LOSSES_WITH_TREES]
-    by_part = [
-        predictions_without(part.training, part.model.fit, columns, held.study.rows(part.rows))
-        for part in held.parts
-    ]
+    study = held.study
+    by_part = study.resources.map(
+        lambda p: predictions_without(p.training, p.model.fit, columns, study.rows(p.rows)),
+        held.parts,
+    )
     score = held.predictions.score()
-    losses = (
-        score - held.predictions.score(np.hstack(each)) for each in zip(*by_part, strict=True)
+    losses = study.resources.map(
+        lambda each: score - held.predictions.score(np.hstack(each)), zip(*by_part, strict=True)
     )
     pairs = zip(columns.tolist(), losses, strict=True)
     return {column: loss for column, loss in pairs if np.isfinite(loss)}

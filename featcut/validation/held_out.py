@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from featcut.arrays import Floats, Indices
+from featcut.data.splits import Split
 from featcut.learners.design import Design, Fit, Tuned
 from featcut.learners.training import TrainingSet
 from featcut.stages.study import Study
@@ -32,12 +33,13 @@ class HeldOut:
         self.study = study
         tests = zip(study.folds, fitted.folds, study.splits.folds, strict=True)
         holdout = [(study.final, fitted.final, study.splits.final)]
-        self.parts = []
-        for training, model, split in holdout if study.settings.holdout else tests:
+
+        def part(training: TrainingSet, model: Tuned, split: Split) -> Part:
             rows = np.setdiff1d(split.test, study.wild_rows)
-            self.parts.append(
-                Part(training, model, rows, model.fit.predict(training, study.rows(rows)))
-            )
+            return Part(training, model, rows, model.fit.predict(training, study.rows(rows)))
+
+        scored = holdout if study.settings.holdout else list(tests)
+        self.parts = list(study.resources.map(lambda each: part(*each), scored))
         self.rows = np.concatenate([part.rows for part in self.parts])
         self._fold = np.repeat(range(len(self.parts)), [len(part.rows) for part in self.parts])
         # Stretches of time differ in level, which a model gets right only by being refitted. And

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from featcut.arrays import Floats, Indices
+from featcut.arrays import Floats, Indices, Mask
 from featcut.families.labels import Labels
 from featcut.learners.design import Design, Fit
 from featcut.model.preprocessing.codes import blank_codes
@@ -18,13 +18,13 @@ def class_markers(study: Study, fit: Fit, columns: Indices) -> pl.DataFrame:
     inside = (outcome.class_numbers()[:, None] == np.arange(len(outcome.classes))).astype(float)
     coef = fit.on(design)
     coef = coef - coef.mean(axis=1, keepdims=True) if outcome.outputs > 1 else coef * [-1, 1]
-    parts = [
-        pl.DataFrame(
-            {"class": outcome.classes, "feature": study.catalog.all_names[column]}
-            | _judged(study, design, column, coef, inside)
-        ).with_row_index("place")
-        for column in columns.tolist()
-    ]
+
+    def part(column: int) -> pl.DataFrame:
+        about = {"class": outcome.classes, "feature": study.catalog.all_names[column]}
+        judged = _judged(study, design, column, coef, inside)
+        return pl.DataFrame(about | judged).with_row_index("place")
+
+    parts = list(study.resources.map(part, columns.tolist()))
     table = pl.concat(parts).fill_nan(None)
     ranked = table.sort(
         "place", "auc", descending=[False, True], nulls_last=True, maintain_order=True
@@ -38,7 +38,8 @@ def _judged(
     """Of a column's several inputs, such as its levels, each class takes the one that marks it."""
     slots = np.flatnonzero(column_of(design.variables) == column)
     ranks = pl.DataFrame(list(design.inputs[slots])).select(pl.all().rank()).to_numpy().T
-    sizes, rest = inside.sum(axis=0), (1 - inside).sum(axis=0)
+    sizes = inside.sum(axis=0)
+    rest = len(inside) - sizes
     with np.errstate(divide="ignore", invalid="ignore"):
         aucs = (ranks @ inside - sizes * (sizes + 1) / 2) / (sizes * rest)
     best, classes = np.nan_to_num(aucs).argmax(axis=0), np.arange(len(sizes))
@@ -51,11 +52,18 @@ def _judged(
         ("mean", np.nan_to_num(values)),
         ("nonzero", abs(values) > _zero(study, column)),
     ):
-        for side, rows in (("inside", inside.T), ("outside", 1 - inside.T)):
-            with np.errstate(invalid="ignore"):
-                found[f"{name}_{side}"] = (cells * rows).sum(axis=1) / (present * rows).sum(axis=1)
+        sums, counts = (_inside_and_outside(each, inside) for each in (cells, present))
+        with np.errstate(invalid="ignore"):
+            found[f"{name}_inside"], found[f"{name}_outside"] = sums / counts
     largest = own[abs(own).argmax(axis=0), classes]
     return {"coefficient": largest, **found, "auc": aucs[best, classes], "level": levels}
+
+
+def _inside_and_outside(cells: Floats | Mask, inside: Floats) -> Floats:
+    """Per class, the sums over its rows and over the others. Classes may share their `cells`."""
+    by_class = np.broadcast_to(cells @ inside, (inside.shape[1],) * 2)
+    own = np.eye(len(by_class), dtype=bool)
+    return np.array([by_class.sum(axis=1, where=side) for side in (own, ~own)])
 
 
 def _zero(study: Study, column: int) -> float:

@@ -4,10 +4,11 @@ import numpy as np
 import scipy
 
 from featcut import tuning
+from featcut.arrays import Floats
 from featcut.phrases import named_rows
 from featcut.results.performance import Score
 from featcut.stages.study import Study
-from featcut.validation.held_out import HeldOut
+from featcut.validation.held_out import HeldOut, Part
 from featcut.validation.predictions import Predictions, jackknife_variance
 
 
@@ -58,11 +59,13 @@ def _step_to_all_rows(held: HeldOut) -> tuple[float, float]:
     Each fold's inner models lack further rows, and show on its test rows what rows are worth.
     docs/method.md derives both.
     """
-    study, by_part = held.study, []
-    for part in held.parts:
+    study = held.study
+
+    def inner_predictions(part: Part) -> list[Floats]:
         rows, inner = study.rows(part.rows), [fold.training for fold in part.training.inner_folds]
-        fits = zip(inner, part.model.inner, strict=True)
-        by_part.append([fit.predict(own, rows) for own, fit in fits])
+        return [fit.predict(own, rows) for own, fit in zip(inner, part.model.inner, strict=True)]
+
+    by_part = study.resources.map(inner_predictions, held.parts)
     scores = np.array(
         [held.predictions.score(np.hstack(etas)) for etas in zip(*by_part, strict=False)]
     )

@@ -15,6 +15,7 @@ from featcut.data.matrix.sparse_store import Spool, sparse_matrix
 from featcut.data.matrix.store import Placement
 from featcut.readers.files.unpacking import file_content
 from featcut.readers.genotypes.packed_file import PackedFile
+from featcut.resources import Resources
 
 ROWS, LEVELS = 61, np.array([28, 29])
 
@@ -30,7 +31,7 @@ def sparse(values, placement):
     with Spool(values.T.shape, placement.folder) as spool:
         spool.add(csc_array(values.T[25:]), 25, 0)
         spool.add(csc_array(values.T[:25]), 0, 0)
-        return sparse_matrix(spool, placement)[0]
+        return sparse_matrix(spool, placement, Resources(2, 0))[0]
 
 
 def packed(values, folder):

@@ -149,7 +149,7 @@ class DenseBlock:
 
 
 def _times(cells: Floats, vectors: Vectors) -> Floats:
-    return (vectors.all @ cells.T).T  # BLAS is faster this way round
+    return vectors.multiplied(cells.__matmul__)
 
 
 @cache

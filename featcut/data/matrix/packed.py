@@ -84,7 +84,8 @@ class PackedMatrix(Dense):
             yield from super().blocks(columns, size, view)
             return
         for own in runs(columns, max(16, min(_PACKING * size, 1 << 22) // self.rows)):
-            yield PackedBlock(self.genotypes.codes(own), self.rows, self._cells(own, view))
+            codes = self.genotypes.codes(own)
+            yield PackedBlock(codes, self.rows, self._cells(own, view), self.counts[own])
 
     def tallies(
         self, columns: Indices, rows: Indices, view: View
@@ -111,9 +112,11 @@ def _tally(cells: Floats, counts: Indices) -> Tally:
 
 
 class PackedBlock:
-    def __init__(self, codes: Bytes, rows: int, cells: Floats = _COPIES[None]) -> None:
-        """`cells` says what each code stands for in each column."""
-        self._codes, self._rows, self._cells = codes, rows, cells
+    def __init__(
+        self, codes: Bytes, rows: int, cells: Floats = _COPIES[None], counts: Indices | None = None
+    ) -> None:
+        """`cells` says what each code stands for in each column. `counts` are of all rows."""
+        self._codes, self._rows, self._cells, self._counts = codes, rows, cells, counts
 
     @cached_property
     def _words(self) -> NDArray[np.uint64]:
@@ -129,6 +132,8 @@ class PackedBlock:
         return np.packbits(bits, bitorder="little").view("<u8")
 
     def counts(self, rows: Indices | None = None) -> Indices:
+        if rows is None and self._counts is not None:
+            return self._counts
         mask = self._mask(rows)
         low, high = self._words & mask, self._words >> np.uint64(1) & mask
         lows, highs, both = (
@@ -155,6 +160,9 @@ class PackedBlock:
 
     def _times(self, cells: Floats, vectors: Vectors) -> Floats:
         """Any function of g copies is a + b g + c g², and something else where g is missing."""
+        if vectors.are_constant:
+            totals = np.vecdot(cells, self.counts().astype(np.float32))
+            return totals[:, None] * vectors.all[:, 0]
         two, missing, one, none = cells.T[:, :, None]
         bend = (two - 2 * one + none) / 2
         slope, gap = one - none - bend, missing - none

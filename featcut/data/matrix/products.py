@@ -20,8 +20,12 @@ class Vectors:
         return self.all.sum(axis=1, dtype=float).astype(np.float32)
 
     @cached_property
-    def _fewer(self) -> tuple[Floats, Floats]:
-        """Vectors shaped (rows, fewer), and how each of `all` is a sum of them.
+    def are_constant(self) -> bool:
+        return not np.ptp(self.all, axis=1).any()
+
+    @cached_property
+    def _fewer(self) -> tuple[Floats, Floats | None]:
+        """Vectors shaped (rows, fewer), and how each of `all` is a sum of them, if it differs.
 
         Intercepts, weights and members are mostly constant on their sets, which are unions of a few
         parts of the rows. So these sums have no differences in them, and round no worse.
@@ -35,7 +39,7 @@ class Vectors:
             part = (np.cumsum(np.bincount(halves) > 0) - 1)[halves]
         firsts = np.unique(part, return_index=True)[1]
         if len(firsts) >= len(flat):
-            return np.ascontiguousarray(self.all.T), np.eye(len(levels), dtype=np.float32)
+            return np.ascontiguousarray(self.all.T), None
         others = np.delete(np.arange(len(levels)), flat)
         sums = np.vstack([np.eye(len(levels))[others], np.zeros((len(firsts), len(levels)))])
         sums[len(others) :, flat] = self.all[np.ix_(flat, firsts)].T
@@ -45,7 +49,7 @@ class Vectors:
     def multiplied(self, times: Callable[[Floats], Floats]) -> Floats:
         """x @ all.T, where `times` multiplies x with an array shaped (rows, any)."""
         vectors, sums = self._fewer
-        return times(vectors) @ sums
+        return times(vectors) if sums is None else times(vectors) @ sums
 
 
 Multiplier = Callable[[Vectors], Floats]

@@ -1,6 +1,7 @@
 """A sparse matrix while a reader fills it, from pieces that may come in any order."""
 
 import io
+import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from featcut.arrays import Floats, Indices
 from featcut.data.matrix import ragged
 from featcut.data.matrix.sparse import SparseMatrix
 from featcut.data.matrix.store import Placement, reserve, scale_for
+from featcut.resources import Resources
 
 _LISTED_BYTES = 8  # a cell and its row
 _MERGED_CELLS = 1 << 21
@@ -42,6 +44,7 @@ class Spool(AbstractContextManager["Spool"]):
         self.rows, self.lengths = shape[0], np.zeros(shape[1], np.int64)
         self._file = TemporaryFile(dir=folder) if folder else io.BytesIO()  # noqa: SIM115
         self._pieces: list[_Piece] = []
+        self._reading = threading.Lock()
 
     def __exit__(self, *_: object) -> None:
         self._file.close()
@@ -56,28 +59,34 @@ class Spool(AbstractContextManager["Spool"]):
 
     def _read(self, offset: int, dtype: Any, span: Indices) -> NDArray[Any]:
         found = np.empty(span[-1] - span[0], dtype)
-        self._file.seek(offset + int(span[0]) * found.itemsize)
-        self._file.readinto(found.data)
+        with self._reading:
+            self._file.seek(offset + int(span[0]) * found.itemsize)
+            self._file.readinto(found.data)
         return found
 
-    def merged(self) -> Iterator[csr_array]:
+    def merged(self, resources: Resources) -> Iterator[csr_array]:
         """Runs of whole columns, shaped (columns, rows), without zeros."""
         sizes = (self.lengths + len(self._pieces)).cumsum() // _MERGED_CELLS
-        for first, stop in pairwise([*np.flatnonzero(np.diff(sizes, prepend=-1)), len(sizes)]):
-            spans = [(piece, piece.span(first, stop)) for piece in self._pieces]
-            values = np.concatenate([self._read(p.values, p.dtype, span) for p, span in spans])
-            rows = np.concatenate([self._read(p.rows, np.int32, span) for p, span in spans])
-            starts = ragged.starts_of(np.concatenate([np.diff(span) for _, span in spans]))
-            parts = csr_array((values, rows, starts.astype(np.int32)), (len(starts) - 1, self.rows))
-            parts = parts[np.arange(len(starts) - 1).reshape(len(spans), -1).T.ravel()]
-            whole = parts.data, parts.indices, parts.indptr[:: len(spans)].copy()
-            run = csr_array(whole, (stop - first, self.rows))
-            run.sum_duplicates()
-            run.eliminate_zeros()
-            yield run
+        bounds = pairwise([*np.flatnonzero(np.diff(sizes, prepend=-1)), len(sizes)])
+        return resources.map(lambda own: self._run(*own), bounds)
+
+    def _run(self, first: int, stop: int) -> csr_array:
+        spans = [(piece, piece.span(first, stop)) for piece in self._pieces]
+        values = np.concatenate([self._read(p.values, p.dtype, span) for p, span in spans])
+        rows = np.concatenate([self._read(p.rows, np.int32, span) for p, span in spans])
+        starts = ragged.starts_of(np.concatenate([np.diff(span) for _, span in spans]))
+        parts = csr_array((values, rows, starts.astype(np.int32)), (len(starts) - 1, self.rows))
+        parts = parts[np.arange(len(starts) - 1).reshape(len(spans), -1).T.ravel()]
+        whole = parts.data, parts.indices, parts.indptr[:: len(spans)].copy()
+        run = csr_array(whole, (stop - first, self.rows))
+        run.sum_duplicates()
+        run.eliminate_zeros()
+        return run
 
 
-def sparse_matrix(spool: Spool, placement: Placement) -> tuple[SparseMatrix, int]:
+def sparse_matrix(
+    spool: Spool, placement: Placement, resources: Resources
+) -> tuple[SparseMatrix, int]:
     """Also how many cells were infinite, and are now missing."""
     most, columns = int(spool.lengths.sum()), len(spool.lengths)
     # The learners' dense columns need the other half.
@@ -86,7 +95,7 @@ def sparse_matrix(spool: Spool, placement: Placement) -> tuple[SparseMatrix, int
     if file:
         reserve(file, most * _LISTED_BYTES)
     described, at, infinite = [], 0, 0
-    for run in spool.merged():
+    for run in spool.merged(resources):
         infinite += int(np.isinf(run.data).sum())
         cells, *per_column = _encode(run.data, run.indptr, spool.rows)
         described.append((np.diff(run.indptr), *per_column))

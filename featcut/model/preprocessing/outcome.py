@@ -40,7 +40,9 @@ def wild_outcomes(outcome: Outcome) -> Mask:
         return wild
     y, ordered = outcome.y[0], np.sort(outcome.y[0])
     most = int(np.ceil(tuning.WILD_OUTCOME_SHARE * outcome.rows))
-    for count in range(1, most + 1):
+    # A gap is wider than the middle rows' range, so only the few such steps need a look.
+    steps, middle = np.diff(ordered), ordered[-most - 1] - ordered[most]
+    for count in (1 + np.flatnonzero(np.maximum(steps, steps[::-1])[:most] > middle)).tolist():
         if _is_gap(ordered[most:-count], ordered[-count]):
             wild |= y >= ordered[-count]
         if _is_gap(-ordered[count:-most][::-1], -ordered[count - 1]):
@@ -90,7 +92,7 @@ class OutcomeScale:
         return (y - self.center) / self.unit
 
     def unstandardised(self, eta: Floats) -> Floats:
-        return self.center + self.unit * eta
+        return eta if (self.center, self.unit) == (0, 1) else self.center + self.unit * eta
 
     def backward(self, eta: Floats) -> Floats:
         """In the outcome's own units. From a log scale, that is the median."""

@@ -58,7 +58,7 @@ class GridSource(Source):
         if listed is None or listed > _DENSE_SHARE * rows * columns:
             return None
         with self._spool(placement) as spool:
-            matrix, infinite = sparse_matrix(spool, placement)
+            matrix, infinite = sparse_matrix(spool, placement, self.resources)
         if infinite:
             self.notes.append(f"Read {counted(infinite, 'infinite cell')} as missing.")
         return matrix
@@ -76,7 +76,7 @@ class GridSource(Source):
     def _fill_from_sparse(self, store: Store) -> None:
         first, step = 0, max(1, PIECE_CELLS // self.rows)
         with self._spool(Placement(file=store.file)) as spool:
-            for run in spool.merged():
+            for run in spool.merged(self.resources):
                 for start in range(0, run.shape[0], step):
                     store.put(run[start : start + step].toarray(), first + start)
                 first += run.shape[0]
