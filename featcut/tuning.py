@@ -11,7 +11,8 @@ from typing import NamedTuple
 FOLDS, SMALL_TABLE, SMALL_TABLE_FOLDS = 5, 300, 10
 # The folds form at most so many blocks, in a ring. A fold's inner folds validate on the blocks up
 # to so many steps from its own, and two blocks share the training set that lacks both. So five
-# folds need 10 inner sets and more folds 20, each nearly as large as the set that it tunes.
+# folds need 10 inner sets and more folds 20, each nearly as large as the set that it tunes. In a
+# tall set, the blocks one step away have rows enough.
 BLOCKS, NEIGHBOURS = 10, 2
 INNER_ROWS = 50_000  # these fix a coefficient to within 0.005 deviations; it bounds time and memory
 INNER_CLASS_ROWS = 15_000  # with several classes, each row costs as much as that many rows

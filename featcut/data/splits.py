@@ -149,7 +149,8 @@ class _Splitter:
                 block_of[fold.test] = number % blocks
             steps = (block_of[rows] - place) % blocks
             others, steps = rows[steps > 0], steps[steps > 0]
-            near = np.unique(steps[np.minimum(steps, blocks - steps) <= tuning.NEIGHBOURS])
+            reach = 1 if len(rows) >= tuning.TALL_ROWS else tuning.NEIGHBOURS
+            near = np.unique(steps[np.minimum(steps, blocks - steps) <= reach])
             inner = [Split(others[steps != step], others[steps == step]) for step in near]
         if inner and min(len(each.train) for each in inner) > 1:
             return tuple(inner)

@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from msgspec.structs import astuple
@@ -119,12 +121,11 @@ class Design:
     @cached_property
     def baseline(self) -> Floats:
         """The coefficients of the model without features."""
-        return baseline(self.x, self.fixed, self.outcome)
+        return np.pad(_null_fit(self.training).coef, ((0, len(self.x) - self.fixed), (0, 0)))
 
-    @cached_property
+    @property
     def design_effect(self) -> float:
-        residual, _ = self.outcome.derivatives(linear(self.baseline, self.x))
-        return self.training.design_effect(residual)
+        return _null_fit(self.training).design_effect
 
     @cached_property
     def by_column(self) -> dict[int, list[int]]:
@@ -139,6 +140,24 @@ class Design:
 
     def positions(self, terms: Iterable[Term]) -> Indices:
         return np.array([self.place[term] for term in terms], np.intp)
+
+
+class _NullFit(NamedTuple):
+    coef: Floats
+    design_effect: float
+
+
+_NULL_FITS: WeakKeyDictionary[TrainingSet, _NullFit] = WeakKeyDictionary()
+
+
+def _null_fit(training: TrainingSet) -> _NullFit:
+    """All of a training set's designs share it."""
+    if training not in _NULL_FITS:
+        x, outcome = Design(training, [], precise=True).x, training.outcome
+        coef = baseline(x, outcome)
+        residual, _ = outcome.derivatives(linear(coef, x))
+        _NULL_FITS[training] = _NullFit(coef, training.design_effect(residual))
+    return _NULL_FITS[training]
 
 
 @dataclass(frozen=True)

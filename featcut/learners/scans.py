@@ -72,21 +72,25 @@ class _Request:
             found[whole] = training.rows.scan(levels, columns[whole], work, None)
         return found
 
-    def best_statistics(self, tests: list[ScoreTest], columns: Indices, work: str) -> Floats:
-        """The largest over the bases that are scanned."""
+    def best_statistics(
+        self, tests: list[ScoreTest], columns: Indices, work: str, bases: Sequence[int] = _SCANNED
+    ) -> Floats:
+        """The largest over the `bases`."""
         catalog, best = (
             next(iter(self._sets)).catalog,
             np.zeros((len(columns), len(tests)), np.float32),
         )
-        for basis, own in scanned_bases(catalog, columns):
+        for basis, own in scanned_bases(catalog, columns, bases):
             places = columns.searchsorted(own)
             best[places] = np.maximum(best[places], self.statistics(tests, own, basis, work))
         return best
 
 
-def scanned_bases(catalog: Catalog, columns: Indices) -> list[tuple[int, Indices]]:
+def scanned_bases(
+    catalog: Catalog, columns: Indices, bases: Sequence[int] = _SCANNED
+) -> list[tuple[int, Indices]]:
     """Each with the columns that have it. A column's raw scale is tried only in the search."""
-    pairs = ((basis, catalog.having(columns, basis)) for basis in _SCANNED)
+    pairs = ((basis, catalog.having(columns, basis)) for basis in bases)
     return [(basis, own) for basis, own in pairs if len(own)]
 
 
@@ -189,7 +193,9 @@ def rescreen(widest: TrainingSet, fits: dict[TrainingSet, Fit], columns: Indices
         tests.append(
             ScoreTest(residuals, weight, vectors[members], whitening(shared.x[members], ones))
         )
-    return request.best_statistics(tests, columns, "rescreen")
+    # On many rows, a count shows here whenever its share of the row does.
+    bases = (Basis.VALUE, Basis.MISSING) if widest.is_tall else _SCANNED
+    return request.best_statistics(tests, columns, "rescreen", bases)
 
 
 def _involves_no_outcome(term: Term) -> bool:

@@ -75,4 +75,4 @@ def without_features(training: TrainingSet) -> Tuned:
 
 def _bare(design: Design) -> Fit:
     count = 1 + len(design.training.trend)
-    return Fit.of(design, np.arange(count), baseline(design.x[:count], count, design.outcome))
+    return Fit.of(design, np.arange(count), baseline(design.x[:count], design.outcome))

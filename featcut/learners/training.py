@@ -45,7 +45,11 @@ class TrainingSet:
         return len(self.rows) >= tuning.TALL_ROWS
 
     def on_scale(self, logged: bool) -> "TrainingSet":
-        return self if logged == self.log_outcome else replace(self, log_outcome=logged)
+        return self if logged == self.log_outcome else self._on_other_scale
+
+    @cached_property
+    def _on_other_scale(self) -> "TrainingSet":
+        return replace(self, log_outcome=not self.log_outcome)
 
     def design_effect(self, residual: Floats) -> float:
         """How much unequal weights and related rows inflate a statistic's variance."""

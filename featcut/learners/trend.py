@@ -22,7 +22,7 @@ def trend_terms(outcome: Outcome, times: Indices) -> Floats:
 
     def criterion(tents: Floats) -> float:
         x = np.vstack([np.ones(len(times)), tents])
-        fitted = linear(baseline(x, len(x), outcome), x)
+        fitted = linear(baseline(x, outcome), x)
         return outcome.deviance(fitted) + 2 * len(tents) * outcome.freedom
 
     return min(options, key=criterion)

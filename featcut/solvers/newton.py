@@ -85,12 +85,11 @@ def prior(columns: int, outcome: Outcome) -> Floats:
     return np.where(np.arange(columns), outcome.prior_precision, outcome.intercept_precision)
 
 
-def baseline(x: Floats, fixed: int, outcome: Outcome) -> Floats:
-    """The fit on the first `fixed` columns alone: the intercept and the covariates."""
-    coef = np.zeros((len(x), outcome.outputs))
-    coef[0] = outcome.start()
-    coef[:fixed] = refit(x[:fixed], outcome, coef[:fixed], 1e-6)
-    return coef
+def baseline(x: Floats, outcome: Outcome) -> Floats:
+    """The fit on the intercept and the covariates, which are all of `x`."""
+    start = np.zeros((len(x), outcome.outputs))
+    start[0] = outcome.start()
+    return refit(x, outcome, start, 1e-6)
 
 
 def _working_set(coef: Floats, excess: Floats, free: Mask) -> tuple[Indices, ...]:

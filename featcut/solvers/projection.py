@@ -13,7 +13,7 @@ import numpy as np
 from featcut.arrays import Floats, Indices
 from featcut.families.base import Outcome
 from featcut.solvers.newton import linear
-from featcut.solvers.subset import Subset, weighted
+from featcut.solvers.subset import Subset
 
 
 def row_weights(outcome: Outcome, eta: Floats) -> Floats:
@@ -26,14 +26,14 @@ class Projection:
     def __init__(self, x: Floats, fixed: int, outcome: Outcome, goal: Floats) -> None:
         eta = linear(goal, x)
         self._x, self._fixed, self._goal = x, fixed, goal
-        self._weights = row_weights(outcome, eta)
-        self._eta = eta * np.sqrt(self._weights)
+        self._roots = np.sqrt(row_weights(outcome, eta))
+        self._eta = eta * self._roots
         # Spectra are fitted by huge coefficients that cancel; the ridge must not outweigh the fit.
         cancelling = eta.var(axis=1).sum() / (np.square(goal[fixed:]).sum() + 1e-300)
         self._ridge_unit = min(1.0, cancelling) * outcome.rows
 
     def _equations(self, columns: Indices, ridge: float) -> tuple[Floats, Floats, Floats]:
-        x = weighted(self._x[columns].astype(float), self._weights)
+        x = self._x[columns] * self._roots
         ridges = ridge * self._ridge_unit * (columns >= self._fixed)
         return x, x @ self._eta.T + ridges[:, None] * self._goal[columns], ridges
 

@@ -16,7 +16,7 @@ from featcut.learners.paths import Rivals
 from featcut.learners.pruning import Pruner
 from featcut.learners.signal import SignalTest
 from featcut.learners.sizing import list_sizes
-from featcut.learners.training import TrainingSet
+from featcut.learners.training import InnerFold, TrainingSet
 from featcut.model.terms import columns_of, distinct
 from featcut.results.summary import LassoFacts
 from featcut.solvers.newton import linear
@@ -159,14 +159,16 @@ def _size_table(
         return _scores_by_size({each.columns: each.score for each in final.sizes}, chosen, foreign)
     most = final.pruner.reach(min(study.settings.max_features or 2 * chosen, 2 * chosen) or 1)
     sizes = sorted({*list_sizes(always, most), chosen} - {0})
-    by_fold = []
-    for each, fold in zip(folds, study.final.inner_folds, strict=True):
+
+    def predictions(each: FewestFeatures, fold: InnerFold) -> list[Floats]:
         if not each.signal.found:
-            by_fold.append([each.model.fit.predict(fold.training, fold.validation)] * len(sizes))
-            continue
+            return [each.model.fit.predict(fold.training, fold.validation)] * len(sizes)
         design = each.pruner.design
         x, scale = design.on(fold.validation), design.training.scale
-        by_fold.append([scale.backward(linear(each.pruner.fit(n).on(design), x)) for n in sizes])
+        return [scale.backward(linear(each.pruner.fit(n).on(design), x)) for n in sizes]
+
+    pairs = zip(folds, study.final.inner_folds, strict=True)
+    by_fold = study.resources.map(lambda pair: predictions(*pair), pairs)
     outcome = study.final.observed.take(study.final.validated)
     scores = [outcome.score(np.hstack(etas)) for etas in zip(*by_fold, strict=True)]
     return _scores_by_size(dict(zip(sizes, scores, strict=True)), chosen, foreign)
