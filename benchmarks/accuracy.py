@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from benchmarks.discoveries import DISCOVERIES, METHODS, discovery_run
 from benchmarks.independent import INDEPENDENT
 from benchmarks.nulls import NULLS
 from benchmarks.planted import Planted
@@ -78,6 +79,15 @@ TABLES = {  # a run, its cases with their numbers of runs, and its columns with 
         independent_run,
         {case.__name__: 200 for case in INDEPENDENT},
         {"inferred": ".1%"},
+    ),
+    "discoveries": (
+        discovery_run,
+        {name: runs for name, (_, runs) in DISCOVERIES.items()},
+        {
+            f"{method}: {figure}": form
+            for method in METHODS
+            for figure, form in (("true", ".1f"), ("false share", ".3f"), ("strictly", ".3f"))
+        },
     ),
     "swaps": (
         swap_run,

@@ -12,7 +12,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLES = [
     pytest.param(language, code, id=f"{page.name}-{number}")
     for page in PAGES
-    if page.name != "tutorial.md"
+    if page.name not in ("tutorial.md", "fields.md")
     for number, (language, code) in enumerate(
         re.findall(r"```(sh|python)\n(.*?)```", page.read_text(), re.DOTALL)
     )
@@ -29,12 +29,24 @@ def test_example_runs(language, code, tmp_path):
     assert "humidity" in done.stdout
 
 
-def test_the_tutorial_runs_and_says_what_happens(tmp_path):
-    shutil.copytree(ROOT / "sample_data", tmp_path / "sample_data")
-    steps = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL)
-    (tmp_path / "steps").write_text("".join(steps))
-    done = shell("bash -eo pipefail steps", tmp_path)
+def follow(page, folder):
+    shutil.copytree(ROOT / "sample_data", folder / "sample_data")
+    steps = re.findall(r"```sh\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+    (folder / "steps").write_text("".join(steps))
+    done = shell("bash -eo pipefail steps", folder)
     assert done.returncode == 0, done.stderr
+    return done
+
+
+def test_the_fields_examples_find_what_was_planted(tmp_path):
+    assert "donor" in follow("fields.md", tmp_path).stderr
+    planted = {"markers": "G0 G1 G2 G3", "score": "age rs0 rs1 rs2", "taxa": "OTU0 OTU1"}
+    for folder, names in planted.items():
+        assert set(names.split()) <= set((tmp_path / folder / "features.txt").read_text().split())
+
+
+def test_the_tutorial_runs_and_says_what_happens(tmp_path):
+    done = follow("tutorial.md", tmp_path)
     for said in ("--min-sd 40 cuts there", "5 above the noise level", "1 group merged", "holdout"):
         assert said in done.stderr
     features = (tmp_path / "cut/features.txt").read_text().split()

@@ -9,7 +9,7 @@ _REFERENCE_WORDS = {
     *("control", "controls", "ctrl", "ctl", "hc", "healthy", "normal", "benign", "unaffected"),
     *("baseline", "reference", "placebo", "vehicle", "mock", "sham", "untreated", "wt", "wild"),
     *("wildtype", "negative", "neg", "absent", "none", "false", "alive", "ok", "pass", "good"),
-    *("non", "not", "no", "without"),
+    *("n", "non", "not", "no", "without"),
 }
 
 

@@ -18,6 +18,7 @@ from featcut.solvers.subset import Subset
 
 _EXPLORATION = 2.0  # the weight, shared by all columns, of flips that look hopeless
 _RIDGE = 1e-7  # keeps thousands of updates accurate among the near-equal columns of a spectrum
+_SURE = 300  # log odds; beyond it, a chance would round to 0
 _WARM_UP = 0.1  # of the steps
 
 
@@ -66,9 +67,8 @@ class Posterior:
         size, left = int(inside.sum()) - self.fixed, left + 1 / self.g
         change = np.where(inside, merits.clip(0), -merits.clip(0, left - 1 / self.g))
         evidence = self.observations / 2 * abs(np.log1p(change / left))
-        log_odds = np.minimum(
-            evidence - self.penalties + np.log(np.maximum(size + ~inside, 1)), 300
-        )
+        prior = np.log(np.maximum(size + ~inside, 1)) - self.penalties
+        log_odds = (evidence + prior).clip(-_SURE, _SURE)
         return np.where(inside | ((merits > 0) & (size < self.most)), log_odds, -np.inf)
 
 

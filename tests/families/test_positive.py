@@ -20,6 +20,7 @@ from featcut.families.positive import positive_place
         ("Healthy donor", "AD"),
         ("normal", "abnormal"),
         ("no", "yes"),
+        ("n", "cirrhosis"),
         ("False", "True"),
         ("0", "1"),
         ("0.0", "-1.0"),

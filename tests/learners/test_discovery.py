@@ -38,6 +38,16 @@ def test_the_sampler_agrees_with_fitting_every_subset(rows):
     assert found == pytest.approx(np.average(met, axis=0, weights=weights), abs=0.03)
 
 
+def test_a_member_with_a_vast_penalty_leaves():
+    rng = np.random.default_rng(0)
+    x = np.vstack([np.ones(50), rng.normal(size=(2, 50))])
+    y = (x[1] + rng.normal(size=50) / 2)[None]
+    y -= y.mean()
+    posterior = Posterior(x, y, np.square(y).sum(), 1, 49, 5, np.array([0, 3, 5000.0]), most=2)
+    found = posterior.chances(np.eye(3, dtype=bool)[1:], np.arange(3), 200, rng)
+    assert found == pytest.approx([1, 0], abs=1e-3)
+
+
 @pytest.fixture(scope="module")
 def weak():
     planted = Planted(2000, true=12, r2=0.65, suppressor=False)
