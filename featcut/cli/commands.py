@@ -20,11 +20,12 @@ from featcut.cli.options import (
     Output,
     Quiet,
     Results,
+    Threshold,
     gather,
     with_settings,
 )
 from featcut.cli.streams import complain, emit, require_standard_output, say
-from featcut.errors import NO_SIGNAL, DataError, UsageError
+from featcut.errors import NO_SIGNAL, DataError
 from featcut.settings import ROLES, STAGES, Settings, names_in
 from featcut.version import __version__
 
@@ -116,6 +117,7 @@ def _apply(
     output: Path | None,
     transform: bool,
     config: Path | None,
+    threshold: float | None,
     **flags: Any,
 ) -> None:
     given = gather(flags, config)
@@ -129,7 +131,7 @@ def _apply(
         refuse_overwriting(output, folder, _inputs(data, given, config))
     with display(quiet) as shown:
         table = NewTable(data, Settings(**given), zeros, shown.progress)
-        application = Application(folder, table, transform, allow_drift)
+        application = Application(folder, table, transform, allow_drift, threshold)
         write_batches(application.batches(), output, exact=transform)
     for note in [] if quiet else application.notes:
         say(f"note: {note}")
@@ -139,33 +141,43 @@ def _inputs(data: Path, given: dict[str, Any], config: Path | None) -> list[Path
     return [data, *map(Path, filter(None, [given.get("labels"), config]))]
 
 
-def _add_application(name: str, text: str, example: str) -> None:
-    @app.command(name, help=text, epilog=f"Example: featcut {name} cut {example}")
-    @with_settings(_READING)
-    def command(
-        folder: Results,
-        data: NewData,
-        output: Output = None,
-        allow_drift: AllowDrift = False,
-        absent_as_zero: AbsentAsZero = False,
-        config: Config = None,
-        quiet: Quiet = False,
-        **flags: Any,
-    ) -> None:
-        transform, place = name == "transform", Path(output or "-")
-        is_file = str(place) != "-" and not place.is_relative_to("/dev")
-        if transform and is_file and place.suffix.lower() not in (".csv", ".parquet"):
-            raise typer.BadParameter("The file must end in .csv or .parquet.", param_hint="-o")
-        switches = {"quiet": quiet, "allow_drift": allow_drift, "absent_as_zero": absent_as_zero}
-        _apply(folder, data, output, transform, config, **switches, **flags)
+@app.command(epilog="Example: featcut predict cut new.csv -o predictions.csv")
+@with_settings(_READING)
+def predict(
+    folder: Results,
+    data: NewData,
+    output: Output = None,
+    threshold: Threshold = None,
+    allow_drift: AllowDrift = False,
+    absent_as_zero: AbsentAsZero = False,
+    config: Config = None,
+    quiet: Quiet = False,
+    **flags: Any,
+) -> None:
+    """Apply a finished run to new rows."""
+    switches = {"quiet": quiet, "allow_drift": allow_drift, "absent_as_zero": absent_as_zero}
+    _apply(folder, data, output, False, config, threshold, **switches, **flags)
 
 
-_add_application("predict", "Apply a finished run to new rows.", "new.csv -o predictions.csv")
-_add_application(
-    "transform",
-    "Write the reduced table: the model's terms, with the ID and the outcome.",
-    "wide.parquet -o narrow.parquet",
-)
+@app.command(epilog="Example: featcut transform cut wide.parquet -o narrow.parquet")
+@with_settings(_READING)
+def transform(
+    folder: Results,
+    data: NewData,
+    output: Output = None,
+    allow_drift: AllowDrift = False,
+    absent_as_zero: AbsentAsZero = False,
+    config: Config = None,
+    quiet: Quiet = False,
+    **flags: Any,
+) -> None:
+    """Write the reduced table: the model's terms, with the ID and the outcome."""
+    place = Path(output or "-")
+    is_file = str(place) != "-" and not place.is_relative_to("/dev")
+    if is_file and place.suffix.lower() not in (".csv", ".parquet"):
+        raise typer.BadParameter("The file must end in .csv or .parquet.", param_hint="-o")
+    switches = {"quiet": quiet, "allow_drift": allow_drift, "absent_as_zero": absent_as_zero}
+    _apply(folder, data, output, True, config, None, **switches, **flags)
 
 
 @app.command(epilog="Example: featcut evaluate cut cohort2.csv --by site --report proof.html")
@@ -176,10 +188,7 @@ def evaluate(
     by: Annotated[
         str | None, typer.Option(metavar="COL", help="Also score each level of this column.")
     ] = None,
-    threshold: Annotated[
-        float | None,
-        typer.Option(metavar="P", help="The probability from which a row counts as positive."),
-    ] = None,
+    threshold: Threshold = None,
     as_json: AsJson = False,
     report: Annotated[
         Path | None, typer.Option(metavar="FILE.html", help="Also write a page with the plots.")
@@ -191,8 +200,6 @@ def evaluate(
 ) -> None:
     """Score a finished run on another table that has the outcome."""
     require_standard_output()
-    if threshold is not None and not 0 < threshold < 1:
-        raise UsageError(f"--threshold must be between 0 and 1, not {threshold}.")
     given = gather(flags | {"quiet": quiet, "absent_as_zero": absent_as_zero}, config)
     quiet, _, zeros = (given.pop(name, False) for name in SWITCHES)
     from featcut.cli.display import display
@@ -282,11 +289,14 @@ def report(folder: Results) -> None:
     """Write report.html from the saved results, after any stage."""
     from featcut.report.page import render_report
     from featcut.results.folder import Folder
+    from featcut.results.layout import REPORT
     from featcut.results.saved import Saved
 
     Saved([folder])  # a wrong path is an error before any lock is made there
     with Folder(folder).locked(say):
         Folder(folder).replace_report(render_report([folder]).encode())
+    if sys.stderr.isatty():
+        say(f"Open {folder / REPORT}")
 
 
 @app.command(epilog="Example: featcut clean cut")

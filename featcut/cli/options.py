@@ -49,6 +49,10 @@ Quiet = Annotated[
     bool, typer.Option("-q", "--quiet", help="Say nothing but errors.", rich_help_panel="Running")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Threshold = Annotated[
+    float | None,
+    typer.Option(metavar="P", help="The probability from which a row counts as positive."),
+]
 AllowDrift = Annotated[
     bool,
     typer.Option("--allow-drift", help="Go on, even if the rows are unlike the training rows."),

@@ -77,8 +77,8 @@ def _features(summary: Summary) -> Table:
     confirmed, towards = set(confirmed_features(summary)), summary.positive
     table = Table(box=box.SIMPLE_HEAD)
     table.add_column("feature", overflow="fold")
-    effect = "effect per SD" + f" for '{towards}'" * (towards is not None)
-    for title in ("q-value", effect, "score lost without", "folds chose it"):
+    effect = "effect\nper SD" + f"\nfor '{towards}'" * (towards is not None)
+    for title in ("q-value", effect, "score\nlost\nwithout", "folds\nchose it"):
         table.add_column(Text(title), justify="right")
     evidence = sorted(summary.evidence, key=lambda each: each.feature not in confirmed)
     for place, each in enumerate(evidence[:_SHOWN_FEATURES]):

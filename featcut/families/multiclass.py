@@ -12,7 +12,7 @@ from featcut.families.binary import Binary
 from featcut.families.columns import OutcomeColumns
 from featcut.families.labels import Labels, encode_classes
 
-_ROUNDING = 1e-5  # of a float32 Hessian, which must stay positive where the loss is flat
+_ROUNDING = 1e-5  # of float32, which must not decide a step where the loss is flat
 _MANY_CELLS = 30_000
 
 
@@ -87,13 +87,20 @@ class Multiclass(Labels):
         return hessian
 
     def newton_matrix(self, eta: Floats, x: Floats, columns: Indices, outputs: Indices) -> Floats:
-        """From a sample of the rows, where they are many: each as likely as its part in the trace.
+        wanted = tuning.HESSIAN_ROWS * max(len(columns), 100)
+        if self.rows < 2 * wanted:
+            found = super().newton_matrix(eta, x, columns, outputs)
+        else:
+            found = self._sampled_hessian(eta, x, columns, outputs, wanted)
+        return found + np.diag(_ROUNDING * found.diagonal().astype(float))
+
+    def _sampled_hessian(
+        self, eta: Floats, x: Floats, columns: Indices, outputs: Indices, wanted: int
+    ) -> Floats:
+        """From about so many rows, each as likely as its part in the trace.
 
         The gradient is of all rows, so this costs some steps and does not move the optimum.
         """
-        wanted = tuning.HESSIAN_ROWS * max(len(columns), 100)
-        if self.rows < 2 * wanted:
-            return super().newton_matrix(eta, x, columns, outputs)
         used, places = np.unique(columns, return_inverse=True)
         own, chance = x[used], softmax(eta.astype(np.float32))
         parts = np.einsum("cr,cr->r", own, own) * self.weights * (1 - np.square(chance).sum(axis=0))
@@ -101,8 +108,7 @@ class Multiclass(Labels):
         chances = np.minimum(wanted * parts / parts.sum(), 1)
         rows = np.flatnonzero(np.diff(np.floor(chances.cumsum() + 0.5), prepend=0))
         sample = replace(self, y=self.y[:, rows], weights=self.weights[rows] / chances[rows])
-        found = sample.hessian(eta[:, rows], own[:, rows].astype(np.float32)[places], outputs)
-        return found + np.diag(_ROUNDING * found.diagonal().astype(float))
+        return sample.hessian(eta[:, rows], own[:, rows].astype(np.float32)[places], outputs)
 
     def quadratic(self, eta: Floats) -> Quadratic:
         """Classes are scaled to share one weight; without features this is the exact score test."""

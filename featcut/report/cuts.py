@@ -49,7 +49,7 @@ def marks(facts: VarianceFacts | ScreenFacts, scores: pl.DataFrame) -> list[Mark
 def natural_cuts(
     facts: VarianceFacts | ScreenFacts, scores: pl.DataFrame, keep_flag: str
 ) -> list[Cut]:
-    """Those that keep something, the mildest first."""
+    """Those that keep something, and not what is kept now; the mildest first."""
     most = len(scores)
     if isinstance(facts, VarianceFacts):
         eligible = pl.col("kept") | pl.col("reason").str.contains(r"^(outside|below) --")
@@ -62,7 +62,10 @@ def natural_cuts(
         cuts = _screen_cuts(facts, scores, keep_flag)
     for share, place in (("10%", "the top tenth"), ("1%", "the top hundredth")):
         cuts.append(Cut(f"{keep_flag} {share}", min(most, keep_count(share, len(scores))), place))
-    return sorted((cut for cut in cuts if cut.kept), key=lambda cut: -cut.kept)
+    return sorted(
+        (cut for cut in cuts if cut.kept not in (0, facts.kept)),
+        key=lambda cut: -cut.kept,
+    )
 
 
 def _screen_cuts(facts: ScreenFacts, scores: pl.DataFrame, keep_flag: str) -> list[Cut]:

@@ -1,5 +1,6 @@
 """A paragraph for a paper, which says what this run did and no more."""
 
+from featcut.model.preprocessing.wording import DEPTH, LOG, WHERE_BETTER
 from featcut.phrases import counted
 from featcut.report.text import confirmed_features, confirming_rate
 from featcut.results.saved import Saved
@@ -33,6 +34,7 @@ def _and(items: list[str]) -> str:
 def _study(saved: Saved) -> list[str]:
     summary, settings = saved.summary, saved.settings
     positive = f" (positive class: {summary.positive})" if summary.positive else ""
+    steps = "; ".join(summary.preprocessing).replace(WHERE_BETTER, "")
     sentences = [
         f"Features were selected with featcut {summary.featcut_version} (seed {settings.seed}) "
         f"from {counted(summary.columns, 'column')} on {counted(summary.rows, 'sample')}, for a "
@@ -51,7 +53,11 @@ def _study(saved: Saved) -> list[str]:
         ),
         (
             summary.preprocessing,
-            f"Preprocessing used no outcome: {'; '.join(summary.preprocessing)}.",
+            f"These steps were learned without the outcome: {steps}.",
+        ),
+        (
+            settings.preprocess == "auto" and (DEPTH in steps or LOG in steps),
+            "Each training set chose between these scales and the raw values.",
         ),
         (summary.missing_cells, "Missing values were replaced by the training mean."),
         (summary.foreign, "The candidates were then restricted to a list made outside featcut."),
@@ -81,9 +87,10 @@ def _stage(saved: Saved, facts: Facts) -> str:
         case SwapFacts():
             shapes = " Curved terms were also tried." * (not saved.settings.linear)
             products = " So were products of columns." * saved.settings.interactions
+            cut = f" A shortlist of {facts.kept:,} went on." * (facts.kept < facts.entered)
             return (
                 "A stepwise search with a Bonferroni entry threshold, which rescreened the columns "
-                f"against its residuals, left a shortlist of {facts.kept:,}.{shapes}{products}"
+                f"against its residuals, chose {facts.beat_chance:,}.{shapes}{products}{cut}"
             )
         case LassoFacts():
             return _lasso(saved, facts)

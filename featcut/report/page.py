@@ -96,7 +96,7 @@ def _of_the_model(saved: Saved, merge: MergeFacts) -> dict[str, Any]:
         "left_apart": merge.left_apart,
         "plots": plots,
         "metrics": found and performance.metric_rows(found, summary.score, summary.positive),
-        "details": performance.detail_tables(found) if found else [],
+        "details": performance.detail_tables(found, summary.score.metric) if found else [],
         "methods": methods_paragraph(saved) if saved.has_signal else None,
     }
 
@@ -109,7 +109,7 @@ def render_evaluation(evaluation: Evaluation, predictions: pl.DataFrame) -> str:
         evaluation=evaluation,
         headline=performance.evaluation_headline(evaluation),
         metrics=performance.metric_rows(evaluation, evaluation.score, evaluation.positive),
-        details=[*performance.subgroup_table(evaluation), *performance.detail_tables(evaluation)],
+        details=performance.detail_tables(evaluation, evaluation.score.metric),
         plots=prediction_plots(evaluation.task, list(evaluation.confusion), columns, evaluation),
         version=__version__,
     )

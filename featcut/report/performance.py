@@ -58,9 +58,9 @@ def metric_rows(found: Performance, score: Score, positive: str | None) -> Table
     return rows
 
 
-def detail_tables(found: Performance) -> list[Titled]:
+def detail_tables(found: Performance, metric: str | None) -> list[Titled]:
     """All but the confusion table, which each medium draws in its own way."""
-    tables = []
+    tables = [_subgroup_table(found, str(metric))] if found.by else []
     if len(found.per_class) > 2:
         rows = [[label, *map(_shown, own.values())] for label, own in found.per_class.items()]
         header = ["class", "sensitivity", "specificity", "PPV", "NPV"]
@@ -79,15 +79,13 @@ def _time(median: float | None) -> str:
     return "not reached" if median is None else f"{median:.4g}"
 
 
-def subgroup_table(evaluation: Evaluation) -> list[Titled]:
-    if not evaluation.by:
-        return []
-    rows = [[str(evaluation.by_column), "rows", str(evaluation.score.metric), "95% interval"]]
-    for level, each in evaluation.by.items():
+def _subgroup_table(found: Performance, metric: str) -> Titled:
+    rows = [[str(found.by_column), "rows", metric, "95% interval"]]
+    for level, each in found.by.items():
         score = each.score
         interval = "" if score.value is None else f"{_shown(score.low)} to {_shown(score.high)}"
         rows.append([level, f"{each.rows:,}", _shown(score.value), interval])
-    return [Titled(f"By {evaluation.by_column}", rows)]
+    return Titled(f"By {found.by_column}", rows)
 
 
 def evaluation_headline(evaluation: Evaluation) -> str:
@@ -105,7 +103,7 @@ def evaluation_lines(evaluation: Evaluation) -> list[str]:
     if confusion := evaluation.confusion:
         rows = [[true, *(f"{n:,}" for n in own.values())] for true, own in confusion.items()]
         tables.append([["true \\ predicted", *confusion], *rows])
-    tables += [each.table for each in (*detail_tables(evaluation), *subgroup_table(evaluation))]
+    tables += [each.table for each in detail_tables(evaluation, evaluation.score.metric)]
     lines = [evaluation_headline(evaluation)]
     lines += [f"drift in '{name}': {reason}" for name, reason in evaluation.drift.items()]
     return lines + [line for table in tables for line in ("", *_aligned(table))]

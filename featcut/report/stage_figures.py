@@ -214,7 +214,8 @@ def _sizes(saved: Saved) -> Figure:
     y = _score_axis(saved, sizes["score"])
     caption = (
         "What a model limited to so many columns scores on rows it has not seen: the price of "
-        "a shorter list."
+        "a shorter list. It leaves out any trees. On few rows the curve is noisy, so the default "
+        "size does not follow its peak; --within does."
     )
     return Figure(title, caption, draw(x, y, series), series)
 

@@ -75,7 +75,7 @@ def stage_detail(stage: Facts) -> str:
                 return f"{accepted}; none helps held-out rows, so the folds stop at the start"
             return (
                 f"{accepted}; the folds stop after {stop.step:,}, at proposal {stop.proposal:,}; "
-                f"held-out value {stop.value_at_start:.3f} to {stop.value:.3f}"
+                f"held-out share explained {stop.value_at_start:.3f} to {stop.value:.3f}"
             )
         case SwapFacts():
             passed = f"{stage.beat_chance:,} passed the entry threshold"

@@ -30,6 +30,11 @@ class RiskGroup(Struct):
     surviving: list[float]
 
 
+class Subgroup(Struct):
+    rows: int
+    score: Score
+
+
 class Performance(Struct, kw_only=True):
     metrics: dict[str, float | None]  # None where these rows leave it undefined
     intervals: dict[str, tuple[float, float]]
@@ -37,11 +42,8 @@ class Performance(Struct, kw_only=True):
     per_class: dict[str, dict[str, float | None]] = {}
     calibration: list[CalibrationBin] = []
     risk_groups: list[RiskGroup] = []
-
-
-class Subgroup(Struct):
-    rows: int
-    score: Score
+    by_column: str | None = None
+    by: dict[str, Subgroup] = {}
 
 
 class Evaluation(Performance, kw_only=True):
@@ -54,7 +56,7 @@ class Evaluation(Performance, kw_only=True):
     rows: int
     training_rows_left_out: int
     score: Score
-    by_column: str | None
-    by: dict[str, Subgroup]
+    model: str  # its folder
+    features: list[str]
     drift: dict[str, str]
     notes: list[str]

@@ -7,16 +7,22 @@ from pathlib import Path
 import polars as pl
 
 from featcut.errors import DataError, DriftError
-from featcut.run.model_rows import ModelRows, NewTable, listed, load_model
+from featcut.run.model_rows import ModelRows, NewTable, checked_threshold, listed, load_model
 
 
 class Application:
     """The predictions or the reduced table, a batch of rows at a time."""
 
     def __init__(
-        self, folder: Path, table: NewTable, transform: bool, allow_drift: bool = False
+        self,
+        folder: Path,
+        table: NewTable,
+        transform: bool,
+        allow_drift: bool = False,
+        threshold: float | None = None,
     ) -> None:
         self._model, place = load_model(folder)
+        self._threshold = checked_threshold(self._model, threshold)
         self._data, self._transform, self._allow_drift = table.path, transform, allow_drift
         self._outcome = self._model.outcome_columns if transform else []
         self._rows = ModelRows(self._model, place, table, self._outcome)
@@ -28,7 +34,7 @@ class Application:
             if self._transform:
                 columns = model.transform(rows) + [rows[n] for n in self._outcome if n in rows]
             else:
-                columns = model.predict(rows).get_columns()
+                columns = self._predictions(rows).get_columns()
             columns = columns if ids is None else [ids.slice(start, len(rows)), *columns]
             name, count = Counter(column.name for column in columns).most_common(1)[0]
             if count > 1:
@@ -43,6 +49,13 @@ class Application:
                 f"The rows of {self._data} are unlike the training rows, so nothing was written."
                 f"{reasons}\nCheck the units and the export, or pass --allow-drift."
             )
+
+    def _predictions(self, rows: pl.DataFrame) -> pl.DataFrame:
+        found, classes = self._model.predict(rows), self._model.classes
+        if self._threshold is None:
+            return found
+        is_positive = found[f"probability_{classes[1]}"] >= self._threshold
+        return found.with_columns(prediction=pl.Series(classes).gather(is_positive.cast(pl.UInt32)))
 
     @property
     def notes(self) -> list[str]:

@@ -9,18 +9,17 @@ from msgspec import structs
 
 from featcut.arrays import Floats, Indices, Mask
 from featcut.data.dependence.subjects import level_numbers
-from featcut.errors import DataError, UsageError
+from featcut.errors import DataError
 from featcut.families.encode import encode_for_model
 from featcut.model.preprocessing.outcome import wild_outcomes, without_codes
 from featcut.phrases import counted
-from featcut.readers.columns.exact import as_text
 from featcut.readers.columns.missing_codes import without_codes as without_named_codes
 from featcut.results.layout import SUMMARY, TRAINING_ROWS
-from featcut.results.performance import Evaluation, Subgroup
+from featcut.results.performance import Evaluation
 from featcut.results.saved import Saved, read_parquet
-from featcut.run.model_rows import ModelRows, NewTable, load_model
+from featcut.run.model_rows import ModelRows, NewTable, checked_threshold, load_model
 from featcut.settings import Settings
-from featcut.validation.performance import performance
+from featcut.validation.performance import by_level, performance
 from featcut.validation.predictions import Predictions
 from featcut.validation.score import score_of
 
@@ -33,12 +32,8 @@ class Evaluator:
         self, folder: Path, table: NewTable, by: str | None, threshold: float | None
     ) -> None:
         self._model, self._place = model, place = load_model(folder)
-        if threshold is not None and model.task != "binary":
-            raise UsageError(
-                f"--threshold is for two classes, and this model's task is {model.task}."
-            )
         self._table, self._by = table, by
-        self._threshold = threshold or model.threshold or 0.5
+        self._threshold = checked_threshold(model, threshold) or model.threshold or 0.5
         # The run's own weights and groups count here too, if the table has them.
         run = Saved([place]).settings if (place / SUMMARY).is_file() else Settings()
         outcome = dict(zip(("target", "event"), model.outcome_columns, strict=False))
@@ -61,9 +56,11 @@ class Evaluator:
         said, used = self._predictions(columns, ~trained, np.hstack(etas))
         if alone:
             said = replace(said, covariates_eta=np.hstack(alone)[:, used])
-        levels = {} if by is None else self._levels(columns[by].gather(used))
+        found = performance(said, _SEED)
+        if by is not None:
+            found = by_level(found, said, self._levels(columns[by].gather(used)), _SEED)
         evaluation = Evaluation(
-            **structs.asdict(performance(said, _SEED)),
+            **structs.asdict(found),
             data=str(self._table.path),
             task=model.task,
             target=model.outcome_columns[0],
@@ -71,11 +68,8 @@ class Evaluator:
             rows=len(used),
             training_rows_left_out=int(trained.sum()),
             score=score_of(said, _SEED, counted(len(used), "row") + f" of {self._table.path}"),
-            by_column=by,
-            by={
-                level: Subgroup(len(own), score_of(said.take(own), _SEED, counted(len(own), "row")))
-                for level, own in levels.items()
-            },
+            model=str(self._place),
+            features=model.features,
             drift=source.drift.severe,
             notes=source.notes + self._notes,
         )
@@ -140,11 +134,9 @@ class Evaluator:
         thresholds = np.full(len(used), self._threshold)
         return Predictions(target.outcome.take(used), eta[:, used], units[used], thresholds), used
 
-    def _levels(self, column: pl.Series) -> dict[str, Indices]:
+    def _levels(self, column: pl.Series) -> pl.Series:
         if (count := column.n_unique()) > _MOST_LEVELS:
             raise DataError(
                 f"--by needs a few levels, and '{self._by}' has {count:,}. Choose another."
             )
-        text = as_text(column).fill_null("(missing)")
-        levels = text.gather(column.arg_sort(nulls_last=True)).unique(maintain_order=True)
-        return {level: np.flatnonzero((text == level).to_numpy()) for level in levels}
+        return column

@@ -6,6 +6,7 @@ from msgspec import structs
 
 from featcut.arrays import Indices
 from featcut.results.layout import CLASSES, HELD_OUT, TRAINING_ROWS
+from featcut.results.performance import Performance
 from featcut.results.summary import Evidence, Marker
 from featcut.run.export import export_model
 from featcut.run.export_checks import training_fingerprints
@@ -14,7 +15,7 @@ from featcut.stages.values import Fitted
 from featcut.validation.evidence import feature_evidence, frequencies
 from featcut.validation.held_out import HeldOut
 from featcut.validation.markers import class_markers
-from featcut.validation.performance import performance
+from featcut.validation.performance import by_level, performance
 
 _SHOWN_MARKERS = 5  # per class, in the summary and the report
 
@@ -25,14 +26,14 @@ class Finished:
         fit, model = fitted.final.fit, export_model(study, fitted.final.fit, kept)
         self.evidence = feature_evidence(study, fitted, kept, model.scales_in_words(), held)
         self.tables = {"features.csv": _feature_table(self.evidence)}
-        self.performance = None
+        self.performance, self._preprocess = None, study.settings.preprocess
         self.markers: dict[str, list[Marker]] = {}
         if fitted.subsamples:
             self.tables["stability.csv"] = _stability_table(study, fitted)
         if held is not None:
             self.tables[HELD_OUT] = held.table()
         if held is not None and len(kept):
-            self.performance = performance(held.predictions, study.settings.seed)
+            self.performance = _performance(study, held)
         if len(kept) and study.outcome.classes:
             self.tables[CLASSES] = class_markers(study, fit, kept)
             self.markers = _best_markers(self.tables[CLASSES])
@@ -44,6 +45,24 @@ class Finished:
             )
             self.tables[TRAINING_ROWS] = pl.DataFrame(sums[np.lexsort(sums.T)], orient="row")
         self.model = model
+
+    @property
+    def notes(self) -> list[str]:
+        if (whole := self.model.row_map) is None or self._preprocess != "auto":
+            return []
+        return [
+            "The model uses shares of each row's total, so new rows need all "
+            f"{len(whole.columns):,} count columns. With --preprocess log, the features are enough."
+        ]
+
+
+def _performance(study: Study, held: HeldOut) -> Performance:
+    settings, roles = study.settings, study.table.roles
+    found = performance(held.predictions, settings.seed)
+    if "folds" not in roles or settings.holdout:
+        return found
+    cohorts = roles["folds"].gather(held.rows).rename(str(settings.folds))
+    return by_level(found, held.predictions, cohorts, settings.seed)
 
 
 def _feature_table(evidence: list[Evidence]) -> pl.DataFrame:

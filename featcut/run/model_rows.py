@@ -7,7 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
-from featcut.errors import DataError, LackingColumnsError, NoFeaturesError
+from featcut.errors import DataError, LackingColumnsError, NoFeaturesError, UsageError
 from featcut.model.saved import ROW_SUMS, Model
 from featcut.readers import NewRows, RowSums
 from featcut.resources import Progress, Resources, silent
@@ -39,6 +39,14 @@ def load_model(folder: Path) -> tuple[Model, Path]:
     raise NoFeaturesError(message)
 
 
+def checked_threshold(model: Model, threshold: float | None) -> float | None:
+    if threshold is not None and not 0 < threshold < 1:
+        raise UsageError(f"--threshold must be between 0 and 1, not {threshold}.")
+    if threshold is not None and model.task != "binary":
+        raise UsageError(f"--threshold is for two classes, and this model's task is {model.task}.")
+    return threshold
+
+
 class ModelRows:
     """`optional` columns are read if the file has them."""
 
@@ -65,9 +73,10 @@ class ModelRows:
         except LackingColumnsError as error:
             if table.absent_as_zero or not counts.issuperset(error.names):
                 raise
+            totals = " It works on each count's share of the row's total." * (whole is not None)
             raise DataError(
-                f"{error} If the file leaves out columns that are all zero, as tables of counts "
-                "often do, pass --absent-as-zero."
+                f"{error}{totals} If the file leaves out columns that are all zero, as tables of "
+                "counts often do, pass --absent-as-zero."
             ) from error
         self.ids, self._watch = self._rows.ids, DriftWatch(model, self._rows.count)
 

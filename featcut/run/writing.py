@@ -70,12 +70,15 @@ def write_stage(
     if isinstance(value, Fitted):
         score = estimate(study, held := held_out(study, value))
         finished = Finished(study, value, result.kept, held) if stage == STAGES[-1] else None
+    facts = result.facts
+    if finished is not None:
+        facts = structs.replace(facts, notes=facts.notes + finished.notes)
     summary = Summary(
         **structs.asdict(describe(study)),
         featcut_version=__version__,
         data=str(data),
         target=study.settings.target,
-        stages=[*(before.stages if before else []), result.facts],
+        stages=[*(before.stages if before else []), facts],
         score=score,
         validated=value.candidates.can_be_scored,
         edited=value.candidates.has_holdout,

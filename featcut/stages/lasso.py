@@ -63,9 +63,8 @@ def lasso(study: Study, incoming: Searched, offered: Indices) -> StageResult[Fit
     for penalty, columns in zip(penalties[::-1], used[::-1], strict=True):
         entry[np.isin(ranked, columns)] = penalty
     reason = "the model does as well without it" if final.signal.found else "nothing beats chance"
-    reasons = pl.Series([reason, "not confirmed at --fdr"]).gather(
-        np.isin(ranked, list(final.q_values)).astype(int)
-    )
+    doubts = {c: f"not confirmed at --fdr (q = {q:.2f})" for c, q in final.q_values.items()}
+    reasons = pl.Series([doubts.get(column, reason) for column in ranked.tolist()], dtype=pl.String)
     tables = {
         "scores.parquet": scores_table(catalog, ranked, kept, reasons, score=entry),
         "path.csv": _path_table(curve, penalties, list(map(len, used)), foreign),

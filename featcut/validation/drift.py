@@ -95,6 +95,7 @@ def _changed(usual: Usual, values: Floats, related_rows: bool) -> _Finding | Non
         _resigned(usual, values, related_rows),
         _zeroed(usual, values),
         _shifted(usual, values, usual.quartiles, usual.outer),
+        None if usual.sizes is None else _outsized(usual.sizes, values),
     ]
     return max(filter(None, findings), key=lambda each: each.severe, default=None)
 
@@ -127,6 +128,13 @@ def _resized(usual: Sizes, sizes: Floats, related_rows: bool) -> _Finding | None
     return _Finding(f"{reason} ({median:.3g}, against {usual.median[side]:.3g})", severe, way)
 
 
+def _outsized(usual: Sizes, values: Floats) -> _Finding | None:
+    """A few rows of long-tailed columns cannot prove another unit, but can hint at one."""
+    if (largest := abs(values).max()) < tuning.GROSS_RATIO * usual.extreme[1]:
+        return None
+    return _Finding(f"a value reaches {largest:.3g}, against {usual.extreme[1]:.3g} in training")
+
+
 def _tail(distance: float, reach: float, chance: float) -> float:
     """The share of values beyond `distance`, in a Pareto tail with `chance` beyond `reach`."""
     return float((2 * chance) ** (distance / max(reach, 0.05)) / 2)
@@ -149,10 +157,9 @@ def _zeroed(usual: Usual, values: Floats) -> _Finding | None:
     zero = values == 0
     if not _more_than(zero, usual.zero, usual, tuning.MILD_SHARE):
         return None
-    gone = bool(zero.all()) and usual.zero <= 1 - tuning.GONE_SHARE
-    return _Finding(
-        f"{zero.mean():.0%} of its values are 0, against {usual.zero:.0%} in training", gone
-    )
+    gone = bool(zero.all()) and usual.zero <= tuning.MILD_SHARE
+    reason = f"{zero.mean():.0%} of its values are 0, against at most {usual.zero:.0%} in training"
+    return _Finding(reason, gone)
 
 
 def _shifted(

@@ -1,14 +1,19 @@
 """Every metric with its interval, and the tables behind them. `run` and `evaluate` share this."""
 
 import numpy as np
+import polars as pl
 import scipy
+from msgspec import structs
 
 from featcut.arrays import Floats
 from featcut.families.kaplan_meier import kaplan_meier, risk_groups
 from featcut.families.labels import Labels
-from featcut.results.performance import CalibrationBin, Performance, RiskGroup
+from featcut.phrases import counted
+from featcut.readers.columns.exact import as_text
+from featcut.results.performance import CalibrationBin, Performance, RiskGroup, Subgroup
 from featcut.validation.metrics import SHARES, class_rates, confusion, metrics, predicted_classes
 from featcut.validation.predictions import Predictions, jackknife_variance
+from featcut.validation.score import score_of
 
 _MOST_BINS, _LEAST_BIN = 10, 15
 _CURVE_STEPS = 30
@@ -39,6 +44,15 @@ def performance(said: Predictions, seed: int) -> Performance:
         groups = risk_groups(said.eta[0]).items()
         found.risk_groups = [_risk_group(risk, *outcome.y[:, rows]) for risk, rows in groups]
     return found
+
+
+def by_level(found: Performance, said: Predictions, column: pl.Series, seed: int) -> Performance:
+    """With the score among the rows that share each value of the column."""
+    text, by = as_text(column).fill_null("(missing)"), {}
+    for level in text.gather(column.arg_sort(nulls_last=True)).unique(maintain_order=True):
+        own = np.flatnonzero((text == level).to_numpy())
+        by[level] = Subgroup(len(own), score_of(said.take(own), seed, counted(len(own), "row")))
+    return structs.replace(found, by_column=column.name, by=by)
 
 
 def _finite(value: float) -> float | None:

@@ -142,3 +142,18 @@ def test_with_labels_only_the_matched_rows_are_written(counts):
     table.select("id", "y")[[150, 20, 90]].write_csv(folder / "labels.csv")
     said = predicted(folder, table.drop("y"), labels=str(folder / "labels.csv"))
     assert said.equals(predicted(folder, table)[[20, 90, 150]])
+
+
+def test_a_count_that_was_mostly_there_and_is_now_all_zero_is_severe():
+    rng = np.random.default_rng(0)
+    reads = rng.lognormal(size=300) * (rng.random(300) > 0.12)
+    table = pl.DataFrame({"reads": reads, "y": np.log1p(reads) + rng.normal(0, 0.3, 300)})
+    model = Run(table, linear=True, folds="3").model
+    assert list(drift(model, table.with_columns(reads=0.0)).severe) == ["reads"]
+    assert not drift(model, table.filter(reads=0).head(3)).severe
+
+
+def test_one_value_far_beyond_the_training_range_is_a_note(model):
+    rows = draw(30, 1)
+    found = drift(model, rows.with_columns(rows["skewed"].scatter(0, 1e6)))
+    assert (list(found.mild), found.severe) == (["skewed"], {})

@@ -157,3 +157,21 @@ def test_a_model_of_format_version_1(tmp_path):
         r2_score(rows["y"], model.predict(rows)["prediction"])
     )
     assert "could not be noticed" in found.notes[-1]
+
+
+def test_predict_applies_the_threshold_that_was_validated(out, cases, tmp_path):
+    cases[1].write_csv(tmp_path / "new.csv")
+    done = shell(f"featcut predict {out} new.csv --threshold 0.8", tmp_path)
+    named = pl.read_csv(done.stdout.encode())["prediction"] == "Infected"
+    confusion = evaluated(out, cases[1], threshold=0.8).confusion
+    assert 0 < named.sum() == sum(own["Infected"] for own in confusion.values()) < 140
+    assert shell(f"featcut predict {out} new.csv --threshold 2", tmp_path).returncode == 2
+
+
+def test_a_run_across_cohorts_scores_each(cases, tmp_path):
+    table = cases[0].with_columns(cohort=pl.Series(["north", "south", "west"] * 100))
+    out = trained(tmp_path, table, folds="cohort")
+    south = pl.read_parquet(out / "held_out.parquet").filter(fold=2)
+    expected = roc_auc_score(south["truth"] == "Infected", south["probability_Infected"])
+    assert summary(out)["performance"]["by"]["south"]["score"]["value"] == pytest.approx(expected)
+    assert "By cohort" in (out / "report.html").read_text()

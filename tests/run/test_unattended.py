@@ -172,6 +172,9 @@ def test_the_example_makefile(tmp_path):
     assert len((folder / "featcut-out/predictions.csv").read_text().splitlines()) == 11
     assert summary(folder / "featcut-out")["score"]["value"] > 0.9
     assert shell("touch batches.csv; make -q", folder).returncode == 1
+    (folder / "cut.toml").write_text("max-features = 2\nlinear = true")
+    assert shell("make -s CONFIG=cut.toml", folder).returncode == 0
+    assert len(summary(folder / "featcut-out")["features"]) == 2
 
 
 def test_a_stage_of_another_run_does_not_stand_beside_old_ones(wide, tmp_path):

@@ -7,8 +7,9 @@ from featcut.arrays import Indices, Mask
 from featcut.model.preprocessing.table import TablePreprocessing
 from featcut.phrases import counted
 
+DEPTH, LOG, WHERE_BETTER = "each row's depth taken out", "log scale", " where that predicts better"
 _ROW_MAPS = {
-    "depth": "each row's depth taken out",
+    "depth": DEPTH,
     "clr": "centred log-ratios",
     "snv": "each row standardised",
 }
@@ -20,12 +21,12 @@ def _steps(done: TablePreprocessing, columns: Indices) -> dict[str, Mask]:
         f"{code:g} read as missing": np.isin(columns, where) for code, where in done.coded.items()
     }
     if done.row_map is not None and done.row_columns is not None:
-        where = "" if done.always_mapped else " where that predicts better"
+        where = "" if done.always_mapped else WHERE_BETTER
         steps[_ROW_MAPS[done.row_map.kind] + where] = done.row_columns[columns]
     return steps | {
         "first derivative": none if done.previous is None else done.previous[columns] >= 0,
         "wild cells winsorised": np.isfinite(scales.low) | np.isfinite(scales.high),
-        "log scale": scales.unit > 0,
+        LOG: scales.unit > 0,
         "ranks": none if done.knots is None else ~np.isnan(done.knots[columns, 0]),
     }
 
