@@ -34,6 +34,7 @@ class Average:
     curves: dict[str, Curve]
     weights: dict[str, float]  # of the rivals that take part
     scale: int  # the basis of the columns
+    plain_outcome: bool  # the search's log scale for it was given up
     rows: int  # that were validated
     lasso_columns: int
     search_is_proven: bool  # its terms did better than none, or must be taken on trust
@@ -51,6 +52,9 @@ class Average:
     @property
     def search_stands_alone(self) -> bool:
         return self.weights["search"] == 1
+
+    def on_its_scales(self, rivals: Rivals) -> Rivals:
+        return (rivals.on_plain_outcome if self.plain_outcome else rivals).on_scale(self.scale)
 
     def coefficients(self, rivals: Rivals) -> Floats:
         """The average of any training set's rivals, with each path's steps near its best."""
@@ -99,6 +103,18 @@ class InnerFolds:
             if _has_turned(deviances) and (self._is_tall or self._overfits(name, deviances)):
                 break
         return self.curves.setdefault(name, Curve(np.array(deviances), scores))
+
+    def deviance_in_own_units(self) -> float:
+        """Of the best LASSO. A log fit's medians become means, as they do in a model."""
+        training, step = self.training, self.curve("lasso").best_step
+        observed = training.observed.take(training.validated)
+        eta = self.pooled([rivals.paths["lasso"].at(step) for rivals in self.rivals])
+        predicted = np.minimum(training.scale.backward(eta), training.observed.y.max())
+        if (origin := training.scale.log_origin) is not None:
+            predicted -= origin
+            predicted = origin + predicted * (observed.y - origin).sum() / predicted.sum()
+        plain = training.on_scale(logged=False)
+        return plain.validation_outcome.deviance(plain.scale.forward(predicted))
 
     def _overfits(self, name: str, deviances: list[float]) -> bool:
         """Else the path is only resting, as it does between the components of a spectrum."""
@@ -152,25 +168,50 @@ class InnerFolds:
 def best_average(
     own: Rivals, inner: Mapping[str, Rivals], search_only: bool
 ) -> tuple[InnerFolds, Average]:
-    """The LASSO settles the columns' scale, and the rivals are then weighed on that scale."""
+    """The LASSO settles the scales, and the rivals are then weighed on those."""
     tall = own.training.is_tall  # then the search's choices of scale are clear, and paths costly
     folds = InnerFolds(own.on_scale(_searched_scale(own)) if tall else own, inner)
-    to_beat = folds.curve("lasso").best - tuning.SCALE_MARGIN
-    settled = tall or search_only or folds.search_is_decisive
-    for scale in () if settled else (Basis.RAW, Basis.DEPTH):
-        differing = own.training.catalog.having(own.shortlist.columns, scale)
-        if len(differing) > tuning.SCALE_SHARE * len(own.shortlist.columns):
-            other = InnerFolds(own.on_scale(scale), inner)
-            if other.curve("lasso").best < to_beat:
-                folds, to_beat = other, other.curve("lasso").best
+    if not (tall or search_only or folds.search_is_decisive):
+        folds = _on_better_outcome_scale(_on_best_column_scale(folds, inner), inner)
+    plain_outcome = own.training.log_outcome and not folds.training.log_outcome
     weights = {"search": 1.0, "lasso": 0.0} if search_only else folds.weights()
     proven = folds.curve("search").best < folds.curve("null").best
     lasso = folds.own.paths["lasso"].at(folds.curve("lasso").best_step).any(axis=1)
     columns = columns_of(folds.own.design().terms[place] for place in np.flatnonzero(lasso))
     rows = len(own.training.validated)
     return folds, Average(
-        folds.curves, weights, folds.own.scale, rows, len(columns), proven or search_only
+        folds.curves,
+        weights,
+        folds.own.scale,
+        plain_outcome,
+        rows,
+        len(columns),
+        proven or search_only,
     )
+
+
+def _on_best_column_scale(folds: InnerFolds, inner: Mapping[str, Rivals]) -> InnerFolds:
+    own, to_beat = folds.own, folds.curve("lasso").best - tuning.SCALE_MARGIN
+    for scale in (Basis.RAW, Basis.DEPTH):
+        differing = own.training.catalog.having(own.shortlist.columns, scale)
+        if len(differing) > tuning.SCALE_SHARE * len(own.shortlist.columns):
+            other = InnerFolds(own.on_scale(scale), inner)
+            if other.curve("lasso").best < to_beat:
+                folds, to_beat = other, other.curve("lasso").best
+    return folds
+
+
+def _on_better_outcome_scale(folds: InnerFolds, inner: Mapping[str, Rivals]) -> InnerFolds:
+    """A log scale evens out the noise, which the search's likelihood rewards even where effects
+    add up. So unless the searched model leads, the error in the score's own units decides.
+    """
+    if not folds.training.log_outcome or folds.curve("search").best <= folds.curve("lasso").best:
+        return folds
+    inner = {key: rivals.on_plain_outcome for key, rivals in inner.items()}
+    own = folds.own.on_scale(Basis.VALUE).on_plain_outcome
+    plain = _on_best_column_scale(InnerFolds(own, inner), inner)
+    lead = folds.deviance_in_own_units() - plain.deviance_in_own_units()
+    return plain if lead > tuning.SCALE_MARGIN else folds
 
 
 def _searched_scale(rivals: Rivals) -> int:

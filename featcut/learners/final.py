@@ -70,7 +70,7 @@ class FewestFeatures:
         """Of the list before --fdr shortens it."""
         if not self.has_features:
             return {}
-        rivals = self._own.on_scale(self.average.scale)
+        rivals = self.average.on_its_scales(self._own)
         return q_values(rivals, self._features, self._choice.variables, self._settings.seed)
 
     def _keep_confirmed(self, training: TrainingSet, rate: float) -> None:

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from featcut import tuning
 from featcut.arrays import Floats, Indices, Mask
 from featcut.errors import ConvergenceError
-from featcut.learners.design import Design
+from featcut.learners.design import Design, Fit
 from featcut.learners.search import Shortlist
 from featcut.learners.training import TrainingSet
 from featcut.model.terms import Basis, singles, variables_of
@@ -85,8 +86,23 @@ class Rivals:
             self._on_scale.setdefault(scale, other)._on_scale = self._on_scale
         return self._on_scale[scale]
 
+    @cached_property
+    def on_plain_outcome(self) -> "Rivals":
+        """The same rivals and searched terms, for the outcome in its own units."""
+        if not self.searched.log_outcome:
+            return self
+        design = Design(self.training.on_scale(logged=False), self.searched.terms, precise=True)
+        coef, members = (
+            refit(design.x, design.outcome, design.baseline),
+            design.positions(self.searched.terms),
+        )
+        shortlist = replace(self.shortlist, searched=Fit.of(design, members, coef[members]))
+        return Rivals(self.training, shortlist, self._keep_design, self.stride, self.scale)
+
     def unconverged(self) -> set[str]:
-        paths = (pair for each in self._on_scale.values() for pair in each.paths.items())
+        plain = vars(self).get("on_plain_outcome", self)
+        every = [*self._on_scale.values(), *plain._on_scale.values()]
+        paths = (pair for each in every for pair in each.paths.items())
         return {name for name, path in paths if not path.converged}
 
     def design(self) -> Design:

@@ -44,7 +44,7 @@ def lasso(study: Study, incoming: Searched, offered: Indices) -> StageResult[Fit
     average, kept = final.average, by_importance(study.final, final.model.fit)
     halves = study.resources.each(
         lambda half: columns_of(
-            Pruner(rivals[half.key].on_scale(average.scale), average).fit(len(kept)).terms
+            Pruner(average.on_its_scales(rivals[half.key]), average).fit(len(kept)).terms
         ),
         study.subsamples if final.has_features else [],
         "stability",
@@ -53,7 +53,7 @@ def lasso(study: Study, incoming: Searched, offered: Indices) -> StageResult[Fit
     models = [each.model for each in folds]
     value = Fitted(incoming.candidates, final.model, models, in_halves, final.q_values)
 
-    own, curve = rivals[study.final.key].on_scale(average.scale), average.curves["lasso"]
+    own, curve = average.on_its_scales(rivals[study.final.key]), average.curves["lasso"]
     steps, terms = range(len(curve.scores)), own.design().terms
     penalties = np.array([own.penalty(step) for step in steps]) / len(study.final.rows)
     coefs = (own.paths["lasso"].at(step) for step in steps)

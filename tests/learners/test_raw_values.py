@@ -123,3 +123,14 @@ def test_a_pruning_that_fails_is_not_saved(rng, monkeypatch):
     monkeypatch.setattr(Pruner, "fit", lambda *a: replace(real(*a), coef=-1e3 * real(*a).coef))
     z = rng.normal(size=(50, 1300))
     assert fitted(z, noisy(z[:3].sum(axis=0), rng))[1] > 0.66
+
+
+def test_many_effects_that_add_up_keep_a_skewed_outcome_on_its_own_scale():
+    rng = np.random.default_rng(0)
+    x = rng.gamma(0.15, size=(40, 3400))
+    mean = 0.3 + x.sum(axis=0)
+    table = frame(x, y=mean * rng.lognormal(0, 0.15, 3400))
+    model = Run(table[:400], folds="3").model
+    predicted = model.predict(table[400:])["prediction"].to_numpy()
+    assert model.log_outcome is None
+    assert np.mean((predicted - mean[400:]) ** 2) < 0.12 * mean.var()
