@@ -185,12 +185,13 @@ class Preference(NamedTuple):
     free_share: float  # of the LASSO's size, up to which columns are free
     negligible: float  # the missed variance, relative to the noise, that ends a list early
     leaf_size: int  # smaller leaves predict a little better, and make a larger model
+    trees: int  # times the usual number: the same trade
     tree_handicap: float  # in deviance: the allowance for the inner folds' noisier forests
 
 
 PREFERENCES = {
-    "small": Preference(0.5, 0.45, 0.03, leaf_size=3, tree_handicap=3.0),
-    "accuracy": Preference(0.07, 3.25, 0.0015, leaf_size=2, tree_handicap=8.0),
+    "small": Preference(0.5, 0.45, 0.03, leaf_size=3, trees=1, tree_handicap=3.0),
+    "accuracy": Preference(0.07, 3.25, 0.0015, leaf_size=2, trees=2, tree_handicap=8.0),
 }
 
 # Q-values

@@ -41,7 +41,7 @@ def stack(
         null = linear(design.baseline, x)
         trees = np.zeros_like(null)
         if with_trees and len(inputs):
-            trees = grow(design, share=tuning.INNER_TREE_SHARE).predict(inputs)
+            trees = grow(design, share=preference.trees * tuning.INNER_TREE_SHARE).predict(inputs)
         fitted = linear(fit.on(design), x) - null
         parts.append(_Parts(design.training, fold.positions, null, fitted, trees))
     outcome = training.outcome.take(np.concatenate([part.positions for part in parts]))
@@ -71,7 +71,7 @@ def stack(
 
     grown = None
     if weights[1]:
-        grown = grow(design).weighted(weights[1] * slope)
+        grown = grow(design, share=preference.trees).weighted(weights[1] * slope)
     folds = zip(training.inner_folds, model.inner, strict=True)
     inner = [scaled(fit, fold.training, weights.sum()) for fold, fit in folds]
     return Tuned(scaled(model.fit, training, weights[0], grown), inner), weights[1] / weights.sum()
