@@ -17,6 +17,11 @@ def zero_missing(x: Floats) -> tuple[Floats, Floats]:
     return (x.view(f"i{x.itemsize}") * ~absent).view(x.dtype), absent.astype(x.dtype)
 
 
+def weighted(x: Floats, weights: Floats) -> Floats:
+    """Scaled so that plain products of its rows are weighted ones."""
+    return x if (weights == 1).all() else x * np.sqrt(weights).astype(x.dtype)
+
+
 def autocorrelations(series: Floats, lag: int = 1) -> Floats:
     """Of each centred row."""
     lagged = np.vecdot(series[:, lag:], series[:, :-lag]).astype(float)

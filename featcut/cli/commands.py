@@ -115,9 +115,9 @@ def _apply(
     folder: Path,
     data: Path,
     output: Path | None,
-    transform: bool,
     config: Path | None,
-    threshold: float | None,
+    transform: bool = False,
+    threshold: float | None = None,
     **flags: Any,
 ) -> None:
     given = gather(flags, config)
@@ -156,7 +156,7 @@ def predict(
 ) -> None:
     """Apply a finished run to new rows."""
     switches = {"quiet": quiet, "allow_drift": allow_drift, "absent_as_zero": absent_as_zero}
-    _apply(folder, data, output, False, config, threshold, **switches, **flags)
+    _apply(folder, data, output, config, threshold=threshold, **switches, **flags)
 
 
 @app.command(epilog="Example: featcut transform cut wide.parquet -o narrow.parquet")
@@ -177,7 +177,7 @@ def transform(
     if is_file and place.suffix.lower() not in (".csv", ".parquet"):
         raise typer.BadParameter("The file must end in .csv or .parquet.", param_hint="-o")
     switches = {"quiet": quiet, "allow_drift": allow_drift, "absent_as_zero": absent_as_zero}
-    _apply(folder, data, output, True, config, None, **switches, **flags)
+    _apply(folder, data, output, config, transform=True, **switches, **flags)
 
 
 @app.command(epilog="Example: featcut evaluate cut cohort2.csv --by site --report proof.html")

@@ -12,7 +12,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from featcut import tuning
-from featcut.arrays import Floats, Indices, Mask
+from featcut.arrays import Floats, Indices, Mask, weighted
 from featcut.families.columns import OutcomeColumns
 from featcut.settings import Task
 
@@ -115,8 +115,7 @@ class Outcome(ABC):
 
     def hessian(self, eta: Floats, x: Floats, outputs: Indices) -> Floats:
         """The loss's Hessian in coefficients that multiply `x[i]` into output `outputs[i]`."""
-        curvature = self.derivatives(eta)[1]
-        scaled = x if (curvature == 1).all() else x * np.sqrt(curvature)
+        scaled = weighted(x, self.derivatives(eta)[1])
         return scaled @ scaled.T
 
     def newton_matrix(self, eta: Floats, x: Floats, columns: Indices, outputs: Indices) -> Floats:

@@ -3,14 +3,13 @@
 import numpy as np
 
 from featcut import tuning
-from featcut.arrays import Floats, Indices, Mask
+from featcut.arrays import Floats, Indices, Mask, weighted
 from featcut.learners.design import Design, Fit
 from featcut.learners.paths import Rivals
 from featcut.model.terms import curve_of, singles
 from featcut.solvers.inclusion import Posterior
 from featcut.solvers.newton import linear
 from featcut.solvers.sandwich import RowTraits, score_inflations
-from featcut.solvers.subset import weighted
 
 
 def q_values(rivals: Rivals, features: Indices, candidates: int, seed: int) -> dict[int, float]:

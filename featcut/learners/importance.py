@@ -3,14 +3,13 @@
 import numpy as np
 
 from featcut import tuning
-from featcut.arrays import Floats, Indices
+from featcut.arrays import Floats, Indices, weighted
 from featcut.learners.design import Fit
 from featcut.learners.rows import Rows
 from featcut.learners.training import TrainingSet
 from featcut.model.terms import column_of, columns_of
 from featcut.solvers.newton import linear
 from featcut.solvers.projection import row_weights
-from featcut.solvers.subset import weighted
 
 
 def by_importance(training: TrainingSet, fit: Fit) -> Indices:

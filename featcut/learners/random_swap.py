@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from featcut import tuning
-from featcut.arrays import Floats, Indices
+from featcut.arrays import Floats, Indices, weighted
 from featcut.learners.design import Design
 from featcut.learners.scans import working_response
 from featcut.learners.search import named_moves
@@ -15,7 +15,6 @@ from featcut.model.terms import Term, columns_of, distinct, singles
 from featcut.results.summary import NamedMove
 from featcut.solvers.exchanges import Walk
 from featcut.solvers.stepwise import Move
-from featcut.solvers.subset import weighted
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from featcut import tuning
-from featcut.arrays import Indices
+from featcut.arrays import Indices, weighted
 from featcut.learners.design import Design, Fit
 from featcut.learners.search import Limits, SearchResult, search
 from featcut.learners.training import TrainingSet
 from featcut.model.curves import BOWLS, CURVES
 from featcut.model.terms import Basis, Term, columns_in, columns_of, curve_of, singles, variable
 from featcut.solvers.newton import linear
-from featcut.solvers.subset import Subset, weighted
+from featcut.solvers.subset import Subset
 
 
 def search_shapes(

@@ -30,9 +30,7 @@ class RowSums(NamedTuple):
     """Columns that are needed only for sums over each row, which a matrix gives without them."""
 
     columns: list[str]
-    of: Callable[
-        [Floats], Floats
-    ]  # from any (columns, rows), whatever their order, to (sums, rows)
+    of: Callable[[Floats], Floats]  # from (columns, rows), in any order, to (sums, rows)
     name: str  # of the column that then holds the sums
     needed: Collection[str]  # the columns that are wanted for themselves too
 
@@ -59,7 +57,8 @@ class NewRows:
         if dataset.source.variants.is_empty():
             _orient(dataset, needed, settings)
         _prefer_measurements(dataset.source, set(numeric).difference(covariates))
-        variants = {name: (variants or {})[name] for name in wanted if name in (variants or {})}
+        known = variants or {}
+        variants = {name: known[name] for name in wanted if name in known}
         found = find_variants(dataset.source, variants, set(needed))
         self._flipped = [name for name in wanted if name in found and found[name].flipped]
         self._spelled = {name: found[name].name if name in found else name for name in wanted}

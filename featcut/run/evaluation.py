@@ -58,7 +58,8 @@ class Evaluator:
             said = replace(said, covariates_eta=np.hstack(alone)[:, used])
         found = performance(said, _SEED)
         if by is not None:
-            found = by_level(found, said, self._levels(columns[by].gather(used)), _SEED)
+            _require_few_levels(levels := columns[by].gather(used))
+            found = by_level(found, said, levels, _SEED)
         evaluation = Evaluation(
             **structs.asdict(found),
             data=str(self._table.path),
@@ -134,9 +135,9 @@ class Evaluator:
         thresholds = np.full(len(used), self._threshold)
         return Predictions(target.outcome.take(used), eta[:, used], units[used], thresholds), used
 
-    def _levels(self, column: pl.Series) -> pl.Series:
-        if (count := column.n_unique()) > _MOST_LEVELS:
-            raise DataError(
-                f"--by needs a few levels, and '{self._by}' has {count:,}. Choose another."
-            )
-        return column
+
+def _require_few_levels(column: pl.Series) -> None:
+    if (count := column.n_unique()) > _MOST_LEVELS:
+        raise DataError(
+            f"--by needs a few levels, and '{column.name}' has {count:,}. Choose another."
+        )

@@ -5,11 +5,13 @@ import polars as pl
 from msgspec import structs
 
 from featcut.arrays import Indices
+from featcut.model.saved import Model
 from featcut.results.layout import CLASSES, HELD_OUT, TRAINING_ROWS
 from featcut.results.performance import Performance
 from featcut.results.summary import Evidence, Marker
 from featcut.run.export import export_model
 from featcut.run.export_checks import training_fingerprints
+from featcut.settings import Settings
 from featcut.stages.study import Study
 from featcut.stages.values import Fitted
 from featcut.validation.evidence import feature_evidence, frequencies
@@ -26,7 +28,7 @@ class Finished:
         fit, model = fitted.final.fit, export_model(study, fitted.final.fit, kept)
         self.evidence = feature_evidence(study, fitted, kept, model.scales_in_words(), held)
         self.tables = {"features.csv": _feature_table(self.evidence)}
-        self.performance, self._preprocess = None, study.settings.preprocess
+        self.performance = None
         self.markers: dict[str, list[Marker]] = {}
         if fitted.subsamples:
             self.tables["stability.csv"] = _stability_table(study, fitted)
@@ -44,16 +46,17 @@ class Finished:
                 model, fingerprint=fingerprint, variants=model.variants | marked
             )
             self.tables[TRAINING_ROWS] = pl.DataFrame(sums[np.lexsort(sums.T)], orient="row")
-        self.model = model
+        self.model, self.notes = model, _notes(model, study.settings)
 
-    @property
-    def notes(self) -> list[str]:
-        if (whole := self.model.row_map) is None or self._preprocess != "auto":
-            return []
-        return [
-            "The model uses shares of each row's total, so new rows need all "
-            f"{len(whole.columns):,} count columns. With --preprocess log, the features are enough."
-        ]
+
+def _notes(model: Model, settings: Settings) -> list[str]:
+    if model.row_map is None or settings.preprocess != "auto":
+        return []
+    count = len(model.row_map.columns)
+    return [
+        f"The model uses shares of each row's total, so new rows need all {count:,} count columns. "
+        "With --preprocess log, the features are enough."
+    ]
 
 
 def _performance(study: Study, held: HeldOut) -> Performance:

@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from featcut import tuning
-from featcut.arrays import Floats, Indices
+from featcut.arrays import Floats, Indices, weighted
 from featcut.families.base import Outcome
 from featcut.solvers.newton import linear, prior, refit
 from featcut.solvers.sandwich import RowTraits, average_inflation, threshold_factors
-from featcut.solvers.subset import Subset, weighted
+from featcut.solvers.subset import Subset
 
 
 @dataclass(frozen=True)

@@ -15,10 +15,6 @@ _PRODUCTS_PER_PASS = 24  # all of G comes in the time of one pass over x for so 
 _MOST_HELD = 3000  # columns; it bounds the memory
 
 
-def weighted(x: Floats, weights: Floats) -> Floats:
-    return x if (weights == 1).all() else x * np.sqrt(weights).astype(x.dtype)
-
-
 class Subset:
     def __init__(
         self,
