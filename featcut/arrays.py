@@ -28,6 +28,17 @@ def autocorrelations(series: Floats, lag: int = 1) -> Floats:
     return lagged / (np.vecdot(series, series).astype(float) + 1e-300)
 
 
+def central_moments(
+    mean: Floats, second: Floats, third: Floats, fourth: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """The second, third and fourth, from the means of the first four powers."""
+    return (
+        second - mean**2,
+        third - 3 * mean * second + 2 * mean**3,
+        fourth - 4 * mean * third + 6 * mean**2 * second - 3 * mean**4,
+    )
+
+
 def row_sums(x: Floats) -> Floats:
     """Per row: how many cells are not missing, their sum, and the sum of their squares."""
     x, absent = zero_missing(x)

@@ -1,6 +1,7 @@
 """Statistics of every column at once. One scan serves many training sets, each by its own rows."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -76,13 +77,19 @@ class _Request:
         self, tests: list[ScoreTest], columns: Indices, work: str, bases: Sequence[int] = _SCANNED
     ) -> Floats:
         """The largest over the `bases`."""
-        catalog, best = (
-            next(iter(self._sets)).catalog,
-            np.zeros((len(columns), len(tests)), np.float32),
-        )
+        training = next(iter(self._sets))
+        catalog, best = training.catalog, np.zeros((len(columns), len(tests)), np.float32)
+        # To fill in a column's missing cells, a scan takes the very products that test them.
+        gapped = catalog.having(columns[catalog.level_counts[columns] <= 2], Basis.MISSING)
+        if len(gapped):
+            products = replace(self.products(), with_gaps=True)
+            kernel = ScoreStatistics(products, tests + [t.of_gaps(products) for t in tests], None)
+            both = training.rows.scan(kernel, gapped, work)
+            best[columns.searchsorted(gapped)] = np.maximum(*np.hsplit(both, 2))
         for basis, own in scanned_bases(catalog, columns, bases):
-            places = columns.searchsorted(own)
-            best[places] = np.maximum(best[places], self.statistics(tests, own, basis, work))
+            if len(own := own if basis == Basis.DEPTH else own[~np.isin(own, gapped)]):
+                places = columns.searchsorted(own)
+                best[places] = np.maximum(best[places], self.statistics(tests, own, basis, work))
         return best
 
 

@@ -33,6 +33,9 @@ from featcut.settings import Settings
 
 Kept = TypeVar("Kept")
 
+# A fit to fewer rows is all small steps, and threads would only queue for Python's lock.
+_THREADED_ROWS = 400
+
 
 class Keeper(Protocol):
     """Gives what `compute` gives, a `kind`; it may have kept that for the same name and `of`."""
@@ -52,6 +55,8 @@ class Study:
     ) -> None:
         self.kept = kept
         self.table, self.scanner, self.resources = table, scanner, scanner.resources
+        if table.matrix.rows < _THREADED_ROWS and not settings.interactions:
+            self.resources = replace(self.resources, threads=1)
         self.settings = replace(settings, target=settings.target or table.target)
         always = table.names.is_in(list(settings.always)).to_numpy()
         self._always = np.flatnonzero(table.usable & always)

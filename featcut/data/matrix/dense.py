@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from featcut.arrays import Floats, Indices, row_sums, runs, zero_missing
+from featcut.arrays import Floats, Indices, central_moments, row_sums, runs, zero_missing
 from featcut.data.matrix.products import Products, Vectors
 from featcut.data.matrix.protocol import Block, Moments, View
 from featcut.data.matrix.tally import Tally
 
 COPY_CELLS = 1 << 17  # a copy of this size stays in the inner cache, through several passes
+_TALLY_CELLS = 2_000_000  # order statistics take many small steps, which many columns must share
 
 
 class Dense(ABC):
@@ -36,7 +37,6 @@ class Dense(ABC):
         return self.take(columns, rows) * self.scale[columns, None] + self.shift[columns, None]
 
     def blocks(self, columns: Indices, size: int, view: View | None = None) -> Iterator[Block]:
-        size = size if view is None else min(size, COPY_CELLS)
         for own in runs(columns, max(16, size // self.rows // 16 * 16)):
             if view is None:
                 yield DenseBlock(self._to_read(own), bool(self.missing[own].any()))
@@ -50,8 +50,8 @@ class Dense(ABC):
     def tallies(
         self, columns: Indices, rows: Indices, view: View
     ) -> Iterator[tuple[Indices, Tally]]:
-        for own in runs(columns, COPY_CELLS // len(rows)):
-            yield own, Tally(view.read(self, own, rows))
+        for own in runs(columns, _TALLY_CELLS // len(rows)):
+            yield own, Tally(view.read(self, own, None if len(rows) == self.rows else rows))
 
 
 @dataclass(eq=False)
@@ -106,11 +106,7 @@ class DenseBlock:
         powers = np.square(filled)
         sums = [filled @ ones, powers @ ones, np.vecdot(powers, filled), np.vecdot(powers, powers)]
         mean, second, third, fourth = np.array(sums, float) / present
-        variance = second - mean**2
-        third, fourth = (
-            third - 3 * mean * second + 2 * mean**3,
-            fourth - 4 * mean * third + 6 * mean**2 * second - 3 * mean**4,
-        )
+        variance, third, fourth = central_moments(mean, second, third, fourth)
         # Where those differences cancel, only the cells can tell; constant means min == max.
         for column in np.flatnonzero((variance < 0.05 * second) & (second > 0)):
             values = cells[column][~np.isnan(cells[column])].astype(float)

@@ -41,6 +41,16 @@ class ScoreTest:
     basis: Indices  # the vectors that span the model
     whitening: Floats  # makes them orthonormal
 
+    def of_gaps(self, request: Products) -> "ScoreTest":
+        """The same test of whether a cell is missing, for a request `with_gaps`."""
+        vectors, weight = len(request.vectors), self.weight + len(request.weights)
+        return ScoreTest(self.residuals + vectors, weight, self.basis + vectors, self.whitening)
+
+    @property
+    def model(self) -> tuple[int, int]:
+        """Equal for tests that divide by the same variance, as permutations do."""
+        return id(self.whitening), self.weight
+
     def variance_left(self, sums: Floats, squares: Floats) -> Floats:
         """Of each column, given the model; infinite if it has none."""
         explained = sums[:, self.basis] @ self.whitening
@@ -76,10 +86,10 @@ class ScoreStatistics:
 
     def __call__(self, matrix: Matrix, columns: Indices) -> Floats:
         sums, squares = _products(self.request, matrix, columns)
-        models = {id(test.whitening): test for test in self.tests}  # permutations share one
+        models = {test.model: test for test in self.tests}
         variances = {model: test.variance_left(sums, squares) for model, test in models.items()}
         results = [
-            np.square(sums[:, test.residuals]).sum(axis=1) / variances[id(test.whitening)]
+            np.square(sums[:, test.residuals]).sum(axis=1) / variances[test.model]
             for test in self.tests
         ]
         if self.sandwich is not None:

@@ -63,6 +63,8 @@ class Products:
     weights: Floats  # (any, rows)
     members: Floats  # (training sets, rows): 1 for the rows of the set
     owners: Indices  # the training set of each vector, then of each weight
+    # Each result is then followed by the same for the indicators of the missing cells.
+    with_gaps: bool = False
 
     @cached_property
     def _plain(self) -> tuple[Vectors, Vectors]:
@@ -78,13 +80,17 @@ class Products:
     ) -> tuple[Floats, Floats]:
         """A missing cell is 1 in `absent`, and 0 in the other two, which are called in order."""
         vectors, weights = self._plain
+        count = len(self.vectors)
         if absent is None:
-            return filled(vectors), squared(weights)
-        with_members, everything, sizes = self._for_missing_cells
-        count, sets = len(self.vectors), len(sizes)
-        sums, gaps = filled(with_members), absent(everything)
-        means = (sums[:, count:] / np.maximum(sizes - gaps[:, -sets:], 1))[:, self.owners]
-        return (
-            sums[:, :count] + means[:, :count] * gaps[:, :count],
-            squared(weights) + means[:, count:] ** 2 * gaps[:, count:-sets],
-        )
+            sums, squares = filled(vectors), squared(weights)
+            gaps = np.zeros((len(sums), len(self.owners)), np.float32)
+        else:
+            with_members, everything, sizes = self._for_missing_cells
+            sums, member_sums = np.hsplit(filled(with_members), [count])
+            gaps, member_gaps = np.hsplit(absent(everything), [len(self.owners)])
+            means = (member_sums / np.maximum(sizes - member_gaps, 1))[:, self.owners]
+            sums = sums + means[:, :count] * gaps[:, :count]
+            squares = squared(weights) + means[:, count:] ** 2 * gaps[:, count:]
+        if not self.with_gaps:
+            return sums, squares
+        return np.hstack([sums, gaps[:, :count]]), np.hstack([squares, gaps[:, count:]])

@@ -6,8 +6,7 @@ import numpy as np
 
 from featcut import tuning
 from featcut.arrays import Floats, Mask
-from featcut.data.matrix.tally import Tally
-from featcut.model.preprocessing.order import Ordered
+from featcut.model.preprocessing.order import Negated, Ordered
 
 _CUSTOMARY = re.compile(r"-?(9+[0-9]?|8{2,}|7{2,}|6{3,})(\.9+)?|-1")
 _DIGITS = 6  # the store's float32 keeps so many
@@ -30,17 +29,16 @@ def blank_codes(x: Floats, codes: Floats, magnitude: Floats | float = 0.0) -> Fl
     return x
 
 
-def far_ends(tally: Tally) -> Floats:
+def far_ends(ordered: Ordered) -> Floats:
     """Per column, for its least and then its greatest value: the value, its count, and how far out.
 
     The distance is 0 where the value could belong to the column.
     """
-    low, high = _far_end(tally), _far_end(Tally(-tally.values, tally.counts))
+    low, high = _far_end(ordered), _far_end(Negated(ordered))
     return np.column_stack([*low, -high[0], *high[1:]])
 
 
-def _far_end(tally: Tally) -> tuple[Floats, Floats, Floats]:
-    ordered = Ordered(tally)
+def _far_end(ordered: Ordered | Negated) -> tuple[Floats, Floats, Floats]:
     end = ordered.least
     count = ordered.count_up_to(end + 10.0**-_DIGITS * abs(end))
     skipped = ordered.count_up_to(end + tuning.CODE_NEIGHBOURS * abs(end))

@@ -1,5 +1,6 @@
 """Learns a table's preprocessing from the rows outside the holdout, without their outcome."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import astuple, dataclass, fields
 from functools import partial
@@ -23,35 +24,55 @@ from featcut.model.preprocessing.row_maps import Kind, RowMap
 from featcut.model.preprocessing.scales import RANK_KNOTS, Scales, learn_scales, rank_knots
 from featcut.model.preprocessing.table import TablePreprocessing, View
 from featcut.model.terms import Basis
-from featcut.settings import Settings
+from featcut.settings import Preprocessing, Settings
 
 _BLOCK_CELLS = 1 << 17
+_MIDDLE_ROWS = 500  # they place the middle of a U to within a twentieth of a deviation
 _ROW_MAPS: dict[str, Kind] = {"logcpm": "depth", "clr": "clr", "snv": "snv"}
 
 
 @dataclass(frozen=True)
-class _Source(View):
-    """The values before their own scale, or what a row map sums of them."""
+class _Summands(View):
+    """What a row map sums of the values."""
 
-    summed_for: RowMap | None = None
+    row_map: RowMap
 
     def read(self, cells: Cells, columns: Indices, rows: Indices | None) -> Floats:
-        values = self.preprocessing.source(cells, columns, rows, self.basis)
-        return values if self.summed_for is None else self.summed_for.summands(values)
+        return self.row_map.summands(self.preprocessing.source(cells, columns, rows, self.basis))
 
 
 @dataclass(frozen=True)
-class _PerColumn:
-    """A scan's kernel: any function of the columns' values, as preprocessed so far."""
+class _PerColumn(ABC):
+    """A scan's kernel: a function of each column's tally, as preprocessed so far."""
 
-    work: Callable[[Tally], Floats]
     view: View
     rows: Indices
 
     def __call__(self, matrix: Matrix, columns: Indices) -> Floats:
         tallies = matrix.tallies(columns, self.rows, self.view)
-        done, found = zip(*((some, self.work(tally)) for some, tally in tallies), strict=True)
+        done, found = zip(*((some, self._of(matrix, some, t)) for some, t in tallies), strict=True)
         return np.concatenate(found)[np.concatenate(done).argsort()]
+
+    @abstractmethod
+    def _of(self, matrix: Matrix, columns: Indices, tally: Tally) -> Floats: ...
+
+
+class _Means(_PerColumn):
+    def _of(self, matrix: Matrix, columns: Indices, tally: Tally) -> Floats:
+        return tally.mean()[:, None]
+
+
+@dataclass(frozen=True)
+class _InOrder(_PerColumn):
+    """For columns that have no scale of their own yet."""
+
+    work: Callable[[Ordered], Floats]
+
+    def _of(self, matrix: Matrix, columns: Indices, tally: Tally) -> Floats:
+        if self.view.preprocessing.needs_source(columns, Basis.VALUE):
+            return self.work(Ordered(tally))
+        scale = matrix.scale[columns]
+        return self.work(Ordered(tally, matrix.shift[columns], np.where(scale > 0, scale, 1)))
 
 
 class _Learner:
@@ -68,12 +89,19 @@ class _Learner:
             moments.missing.astype(int),
             moments.mean.copy(),
         )
+        self._surveys: dict[tuple[bytes, int, bool], Floats] = {}
 
-    def scan(
-        self, work: Callable[[Tally], Floats], columns: Indices, scaled: bool = False
-    ) -> Floats:
-        kernel = _PerColumn(work, (View if scaled else _Source)(self.found, Basis.VALUE), self.rows)
+    def scan(self, work: Callable[[Ordered], Floats], columns: Indices) -> Floats:
+        kernel = _InOrder(View(self.found, Basis.VALUE), self.rows, work)
         return self.scanner.scan(kernel, columns, "preprocessing")
+
+    def survey(self, columns: Indices) -> tuple[Floats, Floats]:
+        """The columns' far ends, and their scales. Where no code turns up, one sort serves both."""
+        state = columns.tobytes(), self.found.codes.shape[1], self.found.always_mapped
+        if state not in self._surveys:
+            self._surveys = {state: self.scan(partial(_survey, self.mode), columns)}
+        ends, scales = np.hsplit(self._surveys[state], [-len(fields(Scales))])
+        return ends, scales
 
     def learn_codes(self, numeric: Indices, unusual: Indices) -> Indices:
         """Returns the columns that have a cell with a code."""
@@ -86,9 +114,7 @@ class _Learner:
         searched = self.mode != "none" and len(unusual)
         while searched and found.codes.shape[1] < len(self.given_codes) + tuning.MOST_CODES:
             known = set(found.codes[~np.isnan(found.codes)].tolist())
-            codes = np.array(
-                [c for c in find_codes(self.scan(far_ends, unusual)) if c not in known]
-            )
+            codes = np.array([c for c in find_codes(self.survey(unusual)[0]) if c not in known])
             if not len(codes):
                 break
             least[unusual], most[unusual] = self.scan(partial(_usual_range, codes), unusual).T
@@ -103,7 +129,9 @@ class _Learner:
         found, codes = self.found, self.found.codes
         for place in range(codes.shape[1] if len(columns) else 0):
             found.codes = codes[:, [place]]
-            cells = self.scan(_missing_cells, columns)[:, 0] - self.moments.missing[columns]
+            cells = (
+                len(self.rows) - self.scan(_present, columns)[:, 0] - self.moments.missing[columns]
+            )
             found.gaps[columns] += cells.astype(int)
             if cells.any():
                 found.coded[float(np.nanmax(codes[:, place]))] = columns[cells > 0]
@@ -115,7 +143,7 @@ class _Learner:
         row_map = RowMap(kind, 1.0)
         if kind == "clr":
             row_map = RowMap(kind, float(self.scan(_least_positive, columns).min()) / 2)
-        view = _Source(found, Basis.VALUE, row_map)
+        view = _Summands(found, Basis.VALUE, row_map)
         sums: Floats = np.zeros((3, self.matrix.rows))
 
         def row_sums(some: Indices) -> Floats:
@@ -151,10 +179,11 @@ class _Learner:
             knots[columns] = self.scan(rank_knots, columns)
             found.knots = knots
         elif self.mode not in ("none", "snv", "derivative"):
-            learned = self.scan(partial(_scale_parameters, self.mode), columns)
+            learned = self.survey(columns)[1]
             for each, values in zip(fields(Scales), learned.T, strict=True):
                 getattr(found.scales, each.name)[columns] = values
-        found.middle[columns] = self.scan(_means, columns, scaled=True)[:, 0]
+        means = _Means(View(found, Basis.VALUE), self.rows[:: 1 + len(self.rows) // _MIDDLE_ROWS])
+        found.middle[columns] = self.scanner.scan(means, columns, "preprocessing")[:, 0]
 
 
 def learn_preprocessing(
@@ -194,26 +223,20 @@ def _unusual(moments: Moments, rows: int) -> Mask:
     return skewed | long_tailed | two_clusters
 
 
-def _scale_parameters(mode: str, tally: Tally) -> Floats:
-    return np.column_stack(astuple(learn_scales(tally, mode)))  # type: ignore[arg-type]
+def _survey(mode: Preprocessing, ordered: Ordered) -> Floats:
+    return np.column_stack([far_ends(ordered), *astuple(learn_scales(ordered, mode))])
 
 
-def _usual_range(codes: Floats, tally: Tally) -> Floats:
+def _usual_range(codes: Floats, ordered: Ordered) -> Floats:
     """Without the `codes` and their like, and without the few cells that could be wild."""
-    for code in codes:
-        tally.values[abs(tally.values - code) <= tuning.CODE_NEIGHBOURS * abs(code)] = np.nan
-    return np.column_stack(Ordered(tally).inner_range(tuning.TRIMMED_SHARE))
+    others = ordered.without(codes, tuning.CODE_NEIGHBOURS * abs(codes))
+    return np.column_stack(others.inner_range(tuning.TRIMMED_SHARE))
 
 
-def _missing_cells(tally: Tally) -> Floats:
-    return tally.missing()[:, None].astype(float)
+def _present(ordered: Ordered) -> Floats:
+    return ordered.present[:, None].astype(float)
 
 
-def _least_positive(tally: Tally) -> Floats:
-    values = tally.values
-    floor = 1e-9 * np.fmax.reduce(values, axis=1, keepdims=True)  # 0 may be rounded in the store
-    return np.where(values > floor, values, np.inf).min(axis=1, keepdims=True)
-
-
-def _means(tally: Tally) -> Floats:
-    return tally.mean()[:, None]
+def _least_positive(ordered: Ordered) -> Floats:
+    zeros = ordered.count_up_to(1e-9 * ordered.most)  # 0 may be rounded in the store
+    return np.where(zeros < ordered.present, ordered.at(zeros), np.inf)[:, None]

@@ -11,6 +11,7 @@ from featcut.data.matrix.tally import Tally
 from featcut.families.base import Outcome
 from featcut.families.quantity import Quantity
 from featcut.model.preprocessing.codes import far_ends, find_codes, numeric_codes
+from featcut.model.preprocessing.order import Ordered
 from featcut.phrases import named_rows
 from featcut.settings import Settings
 
@@ -24,7 +25,9 @@ def without_codes(roles: pl.DataFrame, settings: Settings) -> tuple[pl.DataFrame
     codes = numeric_codes(settings.missing)
     if settings.task not in ("binary", "multiclass"):
         values = target.cast(pl.Float64).to_numpy()[None]
-        codes += find_codes(far_ends(Tally(np.where(np.isfinite(values), values, np.nan))), True)
+        codes += find_codes(
+            far_ends(Ordered(Tally(np.where(np.isfinite(values), values, np.nan)))), True
+        )
     for code in dict.fromkeys(codes):
         if (coded := (target == code).fill_null(False)).any():
             target = target.set(coded, None)

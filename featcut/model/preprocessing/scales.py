@@ -5,8 +5,7 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from featcut import tuning
-from featcut.arrays import Floats, Indices, zero_missing
-from featcut.data.matrix.tally import Tally
+from featcut.arrays import Floats, Indices
 from featcut.model.preprocessing.order import Ordered
 from featcut.settings import Preprocessing
 
@@ -14,10 +13,11 @@ RANK_KNOTS = 65
 
 
 def signed_log(u: Floats) -> Floats:
-    """sign(u) log(1 + |u|): a logarithm that keeps 0 at 0, and takes negative values."""
-    size = abs(u)
-    size += 1
-    return np.copysign(np.log(size, out=size), u, out=size)
+    """sign(u) log(1 + |u|): a logarithm that keeps 0 at 0. `u` may be overwritten."""
+    if np.fmin.reduce(u, axis=None, initial=0) < 0:
+        return np.copysign(signed_log(abs(u)), u, out=u)
+    u += 1
+    return np.log(u, out=u)
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,8 @@ class Scales:
         )
         if np.isfinite(low).any() or np.isfinite(high).any():
             np.clip(x, low, high, out=x)
-        logged = unit[:, 0] > 0
+        if not (logged := unit[:, 0] > 0).any():
+            return x
         own = slice(None) if logged.all() else np.flatnonzero(logged)
         u = x[own]
         u -= center[own]
@@ -63,9 +64,8 @@ class Scales:
         return x
 
 
-def learn_scales(tally: Tally, mode: Preprocessing) -> Scales:
+def learn_scales(ordered: Ordered, mode: Preprocessing) -> Scales:
     """From the values alone."""
-    ordered = Ordered(tally)
     center, unit = _log_parameters(ordered, mode)
     scales = replace(Scales.none(len(center)), center=center, unit=unit)
     points = np.column_stack(
@@ -86,7 +86,8 @@ def learn_scales(tally: Tally, mode: Preprocessing) -> Scales:
 
 def _log_parameters(ordered: Ordered, mode: Preprocessing) -> tuple[Floats, Floats]:
     """From 0 for amounts that are skewed, and from the median for other long tails."""
-    zeros = ordered.count_up_to(10.0**-6 * abs(ordered.at(ordered.count_up_to(ordered.least))))
+    second = ordered.at(ordered.count_up_to(ordered.least))
+    zeros = ordered.count_up_to(10.0**-6 * abs(second))
     is_amount = ordered.least >= -(10.0**-6) * abs(ordered.most)
     least_positive = ordered.at(zeros)
     # With zeros, the customary half of the least value is added. Without, next to nothing is.
@@ -94,9 +95,9 @@ def _log_parameters(ordered: Ordered, mode: Preprocessing) -> tuple[Floats, Floa
     lower, upper = ordered.inner_range(0.25)
     lowest, highest = _trimmed_range(ordered)
     width = np.where(upper > lower, upper - lower, highest - lowest)
-    skewness, kurtosis = _shape(np.clip(ordered.values, lowest[:, None], highest[:, None]), ordered)
+    skewness, kurtosis = ordered.shape_within(lowest, highest)
     # Two or three values, such as a genotype's, are a coding and have no scale to mend.
-    graded = (np.diff(ordered.values, axis=1) > 0).sum(axis=1) > 2
+    graded = ordered.at(ordered.count_up_to(second)) < ordered.most
     from_zero = is_amount & graded & (skewness > tuning.SKEWED) & (highest > 2 * least_positive)
     long_tailed = graded & ((abs(skewness) > 2 * tuning.SKEWED) | (kurtosis > tuning.LONG_TAILED))
     if mode in ("log", "logcpm", "clr"):
@@ -109,28 +110,15 @@ def _log_parameters(ordered: Ordered, mode: Preprocessing) -> tuple[Floats, Floa
 
 def _trimmed_range(ordered: Ordered) -> tuple[Floats, Floats]:
     """Without the few cells that could be wild. Ties at the median do not count towards them."""
-    varying = ordered.count - ordered.tally.total(ordered.values == ordered.median[:, None])
-    cut = np.ceil(tuning.TRIMMED_SHARE * varying)
+    ties = ordered.count_up_to(ordered.median) - ordered.count_below(ordered.median)
+    cut = np.ceil(tuning.TRIMMED_SHARE * (ordered.count - ties))
     return ordered.at(cut), ordered.at(ordered.count - 1 - cut)
 
 
-def _shape(x: Floats, ordered: Ordered) -> tuple[Floats, Floats]:
-    """Skewness and excess kurtosis."""
-    reach = ordered.most - ordered.least
-    x, absent = zero_missing((x - ordered.median[:, None]) / np.where(reach > 0, reach, 1)[:, None])
-    x -= (ordered.tally.total(x) / ordered.count)[:, None] * (1 - absent)
-    squares = x * x
-    weighted = ordered.tally.weighted(squares)
-    variance = weighted.sum(axis=1) / ordered.count + 1e-100
-    third, fourth = (np.vecdot(weighted, each) / ordered.count for each in (x, squares))
-    return third / variance**1.5, fourth / variance**2 - 3
-
-
-def rank_knots(tally: Tally) -> Floats:
+def rank_knots(ordered: Ordered) -> Floats:
     """Per column, some of its quantiles and then their mid-ranks as shares."""
-    ordered = Ordered(tally)
     knots = [ordered.at(share * (ordered.count - 1)) for share in np.linspace(0, 1, RANK_KNOTS)]
-    ranks = [(ordered.count_up_to(k) + tally.total(tally.values < k[:, None])) / 2 for k in knots]
+    ranks = [(ordered.count_up_to(k) + ordered.count_below(k)) / 2 for k in knots]
     return np.nan_to_num(np.column_stack([*knots, *(ranks / ordered.count)]))
 
 

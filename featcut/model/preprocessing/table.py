@@ -66,7 +66,7 @@ class TablePreprocessing:
         scale = np.where(scale > 0, scale, 1)
         if not precise and self._only_depth(columns, basis):
             x = scales.apply(self._shares(matrix, columns, rows))
-        elif precise or self._needs_source(columns, basis):
+        elif precise or self.needs_source(columns, basis):
             x = scales.apply(self.source(matrix, columns, rows, basis))
             if self.knots is not None:
                 ranked = ~np.isnan(self.knots[columns, 0])
@@ -98,13 +98,14 @@ class TablePreprocessing:
     def _row_factors(self) -> Floats:
         return self.row_terms[1].astype(np.float32)
 
-    def _needs_source(self, columns: Indices, basis: int) -> bool:
+    def needs_source(self, columns: Indices, basis: int) -> bool:
+        """Then `read` gives values in the file's units, even where it is not `precise`."""
         whole_table = self.always_mapped or self.previous is not None or self.knots is not None
         return whole_table or bool(self.is_mapped(columns, basis).any())
 
     def changes(self, columns: Indices, basis: int) -> bool:
         """False where `read` would only copy the cells."""
-        if basis != Basis.VALUE or self._needs_source(columns, basis):
+        if basis != Basis.VALUE or self.needs_source(columns, basis):
             return True
         scales, coded = self.scales.take(columns), ~np.isnan(self.codes[columns])
         limited = np.isfinite(scales.low) | np.isfinite(scales.high)
