@@ -1,14 +1,17 @@
 """The kinds of array that featcut passes around. A missing value is NaN."""
 
 from collections.abc import Iterator
+from functools import reduce
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 Floats = NDArray[np.floating[Any]]
 Indices = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
+
+_GRAM_CELLS = 1 << 17
 
 
 def zero_missing(x: Floats) -> tuple[Floats, Floats]:
@@ -20,6 +23,18 @@ def zero_missing(x: Floats) -> tuple[Floats, Floats]:
 def weighted(x: Floats, weights: Floats) -> Floats:
     """Scaled so that plain products of its rows are weighted ones."""
     return x if (weights == 1).all() else x * np.sqrt(weights).astype(x.dtype)
+
+
+def products(x: Floats, vectors: Floats) -> Floats:
+    """x @ vectors.T in the precision of `x`. Unlike `@`, `dot` always lets other threads run."""
+    return np.dot(x, vectors.T.astype(x.dtype, copy=False))
+
+
+def gram(x: Floats, weights: Floats, dtype: DTypeLike = float) -> Floats:
+    """(x * weights) @ x.T, a stretch of rows at a time, so that its copies stay in the cache."""
+    roots, step = np.sqrt(weights).astype(dtype), max(2048, _GRAM_CELLS // max(1, len(x)))
+    parts = (x[:, at : at + step] * roots[at : at + step] for at in range(0, len(roots), step))
+    return reduce(np.add, (products(part, part).astype(float, copy=False) for part in parts))
 
 
 def autocorrelations(series: Floats, lag: int = 1) -> Floats:

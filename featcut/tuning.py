@@ -65,6 +65,8 @@ MOST_LEVELS = 10_000  # a column of more words is set aside
 # Up to so many levels get an indicator each. More become one shrunk effect, which each row gets
 # from the other parts of the training rows.
 INDICATED_LEVELS, CROSS_FITTING_PARTS = 10, 10
+# A covariate of more levels is absorbed, since a fit takes time in the cube of its indicators.
+ABSORBED_LEVELS = 50
 # A log scale is for columns above this skewness (a log-normal's with a spread of 25%) or this
 # excess kurtosis, both taken without this share of the cells at each end.
 SKEWED, LONG_TAILED, TRIMMED_SHARE = 0.75, 2.0, 0.02
@@ -106,6 +108,7 @@ STRICTER = 10
 # standard errors (about 2 / sqrt(rows)), so that equal spread costs no power.
 SANDWICH_SLACK = 2
 LOOK_AHEAD = 4  # features that mask each other fall short one by one, so so many are tried at once
+NEAR_QUADRATIC_ROWS = 2500  # with so many, the closed form tells whether those are worth a refit
 PAIR_ANCHORS = 64  # so many of the best columns are each tried with every other, as a pair
 EXCHANGE_MARGIN = 1.0  # what one useless feature gains on average
 RESCREENS, RESCREEN_SHORTLIST = 4, 100  # bounds on time; most searches settle in two rounds
@@ -117,6 +120,8 @@ RUNNERS_UP = 10  # more would hand the LASSO columns that were picked to fit the
 TELLING_ROWS, PROMISING_RATE = 5_000, 0.5
 # From so many on each column is costly, and the search's choices are clear without second opinions.
 TALL_ROWS = 15_000
+# From so many on, a search of TELLING_ROWS rows names the columns that a search of all starts with.
+SCOUTED_ROWS = 40_000
 UNVEILING_GAIN = 0.02  # deviance per row; less raises another column's gain by under 2%
 PROMISING_GAIN = 4.0  # of one term that is tried on its own: chi-square's 95% point
 CURVE_CELLS = 50_000_000  # of a tall set's curves in one round; it bounds the memory
@@ -143,6 +148,7 @@ RIDGE_STEP, RIDGE_STEPS = 0.3, 20
 MOST_TERMS = 500  # a Newton step grows with the cube of this
 HESSIAN_ROWS = 10  # per coefficient, for classes; a step then removes about 9/10 of the excess
 MOST_RELAXED_TERMS, MOST_UNPENALISED = 60, 300  # terms; coefficients
+MANY_CLASSES = 10  # more are refitted by conjugate gradients, so their models need not be smaller
 # A path ends after so many steps without progress, or this far above its best deviance.
 PATIENCE, OVERSHOOT = 3, 20.0
 # In model averaging, a deviance that is worse by this gets 1/e of the weight: along one path, and
@@ -168,6 +174,7 @@ NO_WORSE = 1.0  # than a constant: what one useless coefficient costs
 
 # Trees per input column, within these bounds. An inner fold only weighs them, and grows a share.
 TREES_PER_COLUMN, TREES, INNER_TREE_SHARE = 4, (200, 400), 1 / 8
+LEAST_TREE_SHARE = 1 / 4  # of those, with very many classes
 SPLIT_SHARE = 0.25  # near the customary 1/3 of regression forests
 # These bound the time and the size of model.json.
 TREE_ROWS, MOST_LEAVES, SPLIT_CELLS = 4000, 250, 32_000

@@ -208,7 +208,7 @@ def _check_enough(rows: Indices, units: Indices) -> None:
             f"Only {len(rows)} rows are left to learn from, and choosing and testing features "
             f"takes at least {tuning.MIN_ROWS}. Add rows with an outcome."
         )
-    if (groups := len(np.unique(units[rows]))) < tuning.MIN_GROUPS:
+    if (groups := np.count_nonzero(np.bincount(units[rows]))) < tuning.MIN_GROUPS:
         raise DataError(
             f"Only {groups} groups of rows are left to learn from, and the folds need at least "
             f"{tuning.MIN_GROUPS}. Check --groups and --holdout."

@@ -12,12 +12,19 @@ import polars as pl
 from numpy.typing import NDArray
 
 from featcut import tuning
-from featcut.arrays import Floats, Indices, Mask, weighted
+from featcut.arrays import Floats, Indices, Mask, gram
 from featcut.families.columns import OutcomeColumns
 from featcut.settings import Task
 
 _PERFECT = 0.9999  # as a squared correlation
+_ROUNDING = 80  # of a long sum, in units of its last place
 MAX_LOG = 50.0  # exp() of a linear predictor stops growing here
+
+
+def damped(hessian: Floats, dtype: np.dtype[Any]) -> Floats:
+    """So that the rounding of its sums cannot decide a step where the loss is flat."""
+    hessian.flat[:: len(hessian) + 1] *= 1 + _ROUNDING * float(np.finfo(dtype).eps)
+    return hessian
 
 
 class Quadratic(NamedTuple):
@@ -115,12 +122,15 @@ class Outcome(ABC):
 
     def hessian(self, eta: Floats, x: Floats, outputs: Indices) -> Floats:
         """The loss's Hessian in coefficients that multiply `x[i]` into output `outputs[i]`."""
-        scaled = weighted(x, self.derivatives(eta)[1])
-        return scaled @ scaled.T
+        return gram(x, self.derivatives(eta)[1][0], x.dtype)
 
     def newton_matrix(self, eta: Floats, x: Floats, columns: Indices, outputs: Indices) -> Floats:
         """The Hessian of `x[columns]`, or one near enough to lead to the same optimum."""
-        return self.hessian(eta, x[columns].astype(float, copy=False), outputs)
+        return damped(self.hessian(eta, x[columns], outputs), x.dtype)
+
+    def condensed(self, x: Floats) -> tuple[Floats, "Outcome"]:
+        """Fewer rows on which all coefficients have the same total loss, if there are such."""
+        return x, self
 
     def quadratic(self, eta: Floats) -> Quadratic:
         residual, curvature = self.derivatives(eta)

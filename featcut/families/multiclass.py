@@ -7,12 +7,11 @@ import numpy as np
 
 from featcut import tuning
 from featcut.arrays import Floats, Indices
-from featcut.families.base import Outcome, Quadratic
+from featcut.families.base import Outcome, Quadratic, damped
 from featcut.families.binary import Binary
 from featcut.families.columns import OutcomeColumns
 from featcut.families.labels import Labels, encode_classes
 
-_ROUNDING = 1e-5  # of float32, which must not decide a step where the loss is flat
 _MANY_CELLS = 30_000
 
 
@@ -78,21 +77,23 @@ class Multiclass(Labels):
 
     def hessian(self, eta: Floats, x: Floats, outputs: Indices) -> Floats:
         chance = softmax(_for_speed(eta))
-        shared = x * (chance * np.sqrt(self.weights)).astype(x.dtype)[outputs]
+        shared = (chance * np.sqrt(self.weights).astype(chance.dtype)).astype(x.dtype)[outputs]
+        shared *= x
         hessian = -(shared @ shared.T)
-        for output, curvature in enumerate(self.derivatives(eta)[1]):
+        roots = np.sqrt(chance * (1 - chance) * self.weights.astype(chance.dtype), dtype=x.dtype)
+        for output, root in enumerate(roots):
             own = np.flatnonzero(outputs == output)
-            scaled = x[own] * np.sqrt(curvature).astype(x.dtype)
-            hessian[np.ix_(own, own)] = scaled @ scaled.T
+            scaled = x[own] * root
+            hessian[own[:, None], own] = scaled @ scaled.T
         return hessian
 
     def newton_matrix(self, eta: Floats, x: Floats, columns: Indices, outputs: Indices) -> Floats:
         wanted = tuning.HESSIAN_ROWS * max(len(columns), 100)
         if self.rows < 2 * wanted:
-            found = super().newton_matrix(eta, x, columns, outputs)
+            found = self.hessian(eta, x[columns], outputs)
         else:
             found = self._sampled_hessian(eta, x, columns, outputs, wanted)
-        return found + np.diag(_ROUNDING * found.diagonal().astype(float))
+        return damped(found.astype(float), np.dtype(np.float32))  # as the softmax may be
 
     def _sampled_hessian(
         self, eta: Floats, x: Floats, columns: Indices, outputs: Indices, wanted: int

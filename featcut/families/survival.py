@@ -117,7 +117,7 @@ class Survival(Outcome):
 
     def hessian(self, eta: Floats, x: Floats, outputs: Indices) -> Floats:
         sets, (risk, at_risk) = self._sets, self._hazards(eta)
-        top = risk.max()
+        x, top = x.astype(float, copy=False), risk.max()  # the two parts nearly cancel
         means = sets.total(x * (risk / top)) * (top * np.sqrt(sets.weights) / at_risk)
         return super().hessian(eta, x, outputs) - means @ means.T
 

@@ -32,6 +32,8 @@ class Catalog:
         self.rank = np.empty(len(names), np.intp)
         self.rank[names.arg_sort().to_numpy()] = np.arange(len(names))
         self.always = self.by_name(always)
+        many = self.always[self.level_counts[self.always] > tuning.ABSORBED_LEVELS].tolist()
+        self.absorbed: int | None = max(many, key=self.level_counts.__getitem__, default=None)
         # A covariate on the wrong scale would leave something for its echoes to explain.
         raw = variable(self.having(self.always, Basis.RAW), Basis.RAW)
         self.covariates = np.r_[self.variables(self.always), raw]
@@ -52,6 +54,7 @@ class Catalog:
         """A number on this scale, if it has it; a few levels' indicators; many levels' effects."""
         levels = self.level_counts[columns]
         many = (levels > tuning.INDICATED_LEVELS) & ~np.isin(columns, self.always)
+        many |= columns == self.absorbed
         counts = np.select([many, levels > 2], [self._outputs, levels], 1)
         scales = 0 if scale == Basis.VALUE else scale * self._alternatives[scale][columns]
         # Of two levels, the first says nothing more.

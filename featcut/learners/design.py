@@ -41,7 +41,8 @@ from featcut.solvers.newton import baseline, linear
 class Design:
     """`x` holds the intercept, any trend and the covariates (all `fixed`), then the features.
 
-    `inputs` holds the standardised `variables` that the terms are made of.
+    `inputs` holds the standardised `variables` that the terms are made of. If a covariate is
+    absorbed, `x` is centred within its levels, and `inputs` is not.
     A `precise` one is float64, and its standardisers are in the file's units.
     """
 
@@ -61,6 +62,7 @@ class Design:
         self.place = {term: position for position, term in enumerate(self.terms)}
         self.variables = distinct(plain, variables_of(map(inputs_of, derived)))
         self.slot = {each: slot for slot, each in enumerate(self.variables.tolist())}
+        self._absorbed = np.flatnonzero(column_of(catalog.covariates) == catalog.absorbed)  # slots
 
         self.x, z, computed = self._layout(len(training.rows))
         self.x[1 : len(leading)] = training.trend
@@ -69,6 +71,10 @@ class Design:
         self._complete(self.x, z)
         self.derived_standardiser = Standardiser.fit_in_place(computed)
         self.inputs = z
+        if (absorption := training.absorption) is not None:
+            self.inputs, self.level_means = z.copy(), absorption.means(self.x)
+            self.level_means[[0, *self.positions(singles(self.variables[self._absorbed]))]] = 0
+            self.x -= self.level_means.take(absorption.of_rows, axis=1)
 
     def _layout(self, rows: int) -> tuple[Floats, Floats, Floats]:
         """Room for `x`, for the inputs (inside it if they are all terms), and its derived part."""
@@ -86,20 +92,39 @@ class Design:
         """`x` and `inputs` for other rows."""
         x, z, computed = self._layout(len(rows))
         rows.read(self.variables, self._precise, z)
+        levels = z[self._absorbed[:1]]
         for slot, effects in self.effects.items():
             z[slot] = look_up(effects, z[slot])
         z[:] = self.standardiser.apply(z)
         self._complete(x, z)
         computed[:] = self.derived_standardiser.apply(computed)
+        if (absorption := self.training.absorption) is not None:
+            x = x - self.level_means.take(absorption.places(levels[0]), axis=1)
         return x, z
+
+    def standardised(self, variables: Indices) -> Floats:
+        return self.inputs[[self.slot[each] for each in variables.tolist()]]
+
+    def absorbed_effects(self, coef: Floats) -> Floats:
+        """Per level and output: the coefficients of plain indicators that would do the same."""
+        effects = np.zeros((len(self.variables), self.level_means.shape[1] - 1))
+        effects[self._absorbed] = [self.effects[slot] for slot in self._absorbed.tolist()]
+        own = coef[self.positions(singles(self.variables[self._absorbed]))]
+        standardised = self.standardiser.apply(effects)[self._absorbed]
+        return standardised.T @ own - self.level_means[:, :-1].T @ coef
 
     def _learn_effects(self, x: Floats) -> dict[int, Floats]:
         """Per slot, the effects of a category's levels. They replace its level numbers in `x`."""
         outputs = basis_of(self.variables) - Basis.EFFECT
         slots = np.flatnonzero((outputs >= 0) & (outputs < Basis.LEVEL - Basis.EFFECT)).tolist()
-        if not slots:
-            return {}
-        training, null, found = self.training, Design(self.training, []), {}
+        training, found = self.training, {}
+        if training.absorption is not None:
+            found = dict(zip(self._absorbed.tolist(), training.absorption.effects, strict=True))
+            for slot, effects in found.items():
+                x[slot] = look_up(effects, x[slot])
+        if not (slots := [slot for slot in slots if slot not in found]):
+            return found
+        null = Design(training, [])
         eta = linear(null.baseline, null.x)
         residual, weights, _ = self.outcome.quadratic(eta)
         residual = residual / np.sqrt(self.outcome.dispersion(eta))
@@ -122,6 +147,11 @@ class Design:
     def baseline(self) -> Floats:
         """The coefficients of the model without features."""
         return np.pad(_null_fit(self.training).coef, ((0, len(self.x) - self.fixed), (0, 0)))
+
+    @property
+    def freedom_left(self) -> int:
+        """The rows, less what the model without features spends."""
+        return self.outcome.rows - self.fixed - self.training.traits.absorbed
 
     @property
     def design_effect(self) -> float:

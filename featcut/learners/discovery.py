@@ -9,7 +9,7 @@ from featcut.learners.paths import Rivals
 from featcut.model.terms import curve_of, singles
 from featcut.solvers.inclusion import Posterior
 from featcut.solvers.newton import linear
-from featcut.solvers.sandwich import RowTraits, score_inflations
+from featcut.solvers.sandwich import score_inflations
 
 
 def q_values(rivals: Rivals, features: Indices, candidates: int, seed: int) -> dict[int, float]:
@@ -46,14 +46,13 @@ def _posterior(design: Design, searched: Fit, candidates: int) -> Posterior:
     g = tuning.EFFECT_PRIOR * outcome.rows
     penalty = np.log(candidates / tuning.PRIOR_ODDS) + outcome.freedom * np.log1p(g) / 2
     derived = np.array([len(term) > 1 or curve_of(term) is not None for term in design.terms])
-    rows = RowTraits(training.spread, training.chronology)
-    inflations = score_inflations(design.x, outcome, fitted, rows)
+    inflations = score_inflations(design.x, outcome, fitted, training.traits)
     return Posterior(
         x,
         y,
         total=float(np.square(y - left).sum() + noise),
         fixed=fixed,
-        observations=(outcome.rows - fixed) * outcome.freedom / design.design_effect,
+        observations=design.freedom_left * outcome.freedom / design.design_effect,
         g=g,
         penalties=(penalty + np.log(tuning.STRICTER) * derived) * inflations,
         most=min(outcome.rows // 4, tuning.MOST_UNPENALISED),

@@ -50,16 +50,29 @@ class GuidedSearch:
     def _widest(self) -> TrainingSet:
         return next(iter(self.rankings))
 
+    @property
+    def _is_pooled(self) -> bool:
+        return len(self.candidates) <= min(len(self.rankings[self._widest].columns), self.pool)
+
     def run(self) -> Found:
-        pooled = len(self.candidates) <= min(len(self.rankings[self._widest].columns), self.pool)
+        found = self.resources.each(self._first_search, self.rankings, "swap")
+        partial = {t: each for t, each in found.items() if t.scout or not self._is_pooled}
+        return found | self._rescreened(partial, restart=True)
 
-        def first_search(training: TrainingSet) -> SearchResult:
-            ranking = self.rankings[training]
-            size = self.pool if pooled else self._worth(training, ranking.statistics, self.pool)
-            return search_within(training, ranking.columns[:size], self.limits)
-
-        found = self.resources.each(first_search, self.rankings, "swap")
-        return found if pooled else self._rescreened(found, restart=True)
+    def _first_search(self, training: TrainingSet) -> SearchResult:
+        ranking = self.rankings[training]
+        size = (
+            self.pool if self._is_pooled else self._worth(training, ranking.statistics, self.pool)
+        )
+        columns = ranking.columns[:size]
+        if scout := training.scout:
+            found = search_within(scout, columns, self.limits)
+            gains = column_gains(found.gains)
+            tried, own = np.array(list(gains)), np.array(list(gains.values()))
+            worth = tuning.RUNNERS_UP + self.limits.promising(scout, own)
+            best = tried[training.catalog.best_first(tried, own, worth)]
+            columns = columns[np.isin(columns, [columns[0], *columns_of(found.fit.terms), *best])]
+        return search_within(training, columns, self.limits)
 
     def _worth(self, training: TrainingSet, gains: Floats, most: int) -> int:
         """How many of the columns with these gains to search. A rescreen can bring in others."""
@@ -111,7 +124,8 @@ class GuidedSearch:
 
         def search_again(training: TrainingSet) -> SearchResult:
             catalog, before = training.catalog, found[training]
-            size = self._worth(training, gains[training], tuning.RESCREEN_SHORTLIST)
+            most = self.pool if self._is_pooled else tuning.RESCREEN_SHORTLIST
+            size = self._worth(training, gains[training], most)
             best = catalog.best_first(self.candidates, gains[training], size)
             columns = np.r_[self.rankings[training].columns[0], self.candidates[best]]
             terms = singles(catalog.all_variables(columns))

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from featcut import tuning
 from featcut.arrays import Floats, Indices, weighted
 from featcut.learners.design import Fit
 from featcut.learners.rows import Rows
@@ -11,6 +10,8 @@ from featcut.model.terms import column_of, columns_of
 from featcut.solvers.newton import linear
 from featcut.solvers.projection import row_weights
 
+_VARIANCE_ROWS = 500  # they give the variance of the trees to within a tenth
+
 
 def by_importance(training: TrainingSet, fit: Fit) -> Indices:
     """The model's columns, by the variance of their part in the fit."""
@@ -18,7 +19,7 @@ def by_importance(training: TrainingSet, fit: Fit) -> Indices:
     coef, own = fit.on(design), (design.by_column[column] for column in columns.tolist())
     sizes = np.array([linear(coef[terms], design.x[terms]).var(axis=1).sum() for terms in own])
     if fit.trees is not None:
-        some = design.inputs[:, :: 1 + len(training.rows) // tuning.TREE_ROWS]
+        some = design.inputs[:, :: 1 + len(training.rows) // _VARIANCE_ROWS]
         parts = fit.trees.importances * fit.trees.forest.predict(some).var(axis=1).sum()
         sizes += [parts[column_of(design.variables) == column].sum() for column in columns]
     return columns[training.catalog.best_first(columns, sizes)]
@@ -31,22 +32,22 @@ def predictions_without(
     design = fit.design(training)
     (new, inputs), coef = design.with_inputs(rows), fit.on(design)
     inverse = _inverse_gram(weighted(design.x, row_weights(design.outcome, linear(coef, design.x))))
-    inputs_inverse, whole, predictions = (
-        _inverse_gram(design.inputs),
-        fit.eta(design, new, inputs),
-        [],
-    )
-    for column in columns.tolist():
-        eta = whole
+    predictions = np.repeat(fit.eta(design, new, inputs)[None], len(columns), axis=0)
+    for eta, column in zip(predictions, columns.tolist(), strict=True):
         if own := design.by_column.get(column):
-            change = inverse[:, own] @ np.linalg.solve(inverse[np.ix_(own, own)], coef[own])
-            # The trees get the column's regression on their other inputs in its place.
-            slots, guessed = np.flatnonzero(column_of(design.variables) == column), inputs.copy()
-            precision = inputs_inverse[slots]
-            guessed[slots] -= np.linalg.solve(precision[:, slots], precision @ inputs)
-            eta = fit.eta(design, new, guessed) - linear(change, new)
-        predictions.append(eta)
-    return list(fit.in_own_units(design, np.array(predictions)))
+            eta -= linear(
+                inverse[:, own] @ np.linalg.solve(inverse[np.ix_(own, own)], coef[own]), new
+            )
+    if fit.trees is not None:
+        # The trees get the column's regression on their other inputs in its place.
+        groups = [np.flatnonzero(column_of(design.variables) == column) for column in columns]
+        precision, guessed = _inverse_gram(design.inputs), inputs.copy()
+        for slots in groups:
+            guessed[slots] -= np.linalg.solve(
+                precision[np.ix_(slots, slots)], precision[slots] @ inputs
+            )
+        predictions += fit.trees.forest.changes(inputs, guessed, groups)
+    return list(fit.in_own_units(design, predictions))
 
 
 def _inverse_gram(x: Floats) -> Floats:

@@ -30,7 +30,7 @@ def search_products(
         training, singles(np.r_[catalog.variables(columns), variables_of(found.fit.terms)])
     )
     # Clipping keeps a few wild cells from filling the shortlists.
-    z, variables = np.clip(wide.x[1 + len(training.trend) :], -3, 3), wide.variables
+    z, variables = np.clip(wide.inputs, -3, 3), wide.variables
     sort_key = dict(zip(variables.tolist(), catalog.sort_key(variables).tolist(), strict=True))
     row_of = wide.slot
 

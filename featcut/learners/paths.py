@@ -10,12 +10,13 @@ import numpy as np
 from featcut import tuning
 from featcut.arrays import Floats, Indices, Mask
 from featcut.errors import ConvergenceError
+from featcut.families.base import Outcome
 from featcut.learners.design import Design, Fit
 from featcut.learners.search import Shortlist
 from featcut.learners.training import TrainingSet
 from featcut.model.terms import Basis, singles, variables_of
 from featcut.solvers.newton import linear, minimise, most_refitted, prior, refit
-from featcut.solvers.ridge import Preconditioner, ridge_fit
+from featcut.solvers.ridge import Components, ridge_fit
 
 Step = Callable[[Design, int, Floats], Floats | None]  # from the last fit; None: go no further
 
@@ -69,7 +70,8 @@ class Rivals:
         self._on_scale = {scale: self}
         self._keep_design, self.stride = keep_design, stride
         self._design: Design | None = None
-        self._preconditioners: dict[str, Preconditioner] = {}
+        self._condensed: tuple[Floats, Outcome] | None = None
+        self._components: dict[str, Components] = {}
         self.paths = {
             "null": Path(self.design, 1, lambda design, *_: design.baseline),
             "search": Path(self.design, 1, lambda design, *_: self.searched.on(design)),
@@ -125,7 +127,10 @@ class Rivals:
         if np.count_nonzero(last) > tuning.MOST_TERMS:
             return None
         lasso, ridge = self.penalty(step) * _free(design), prior(len(last), design.outcome)
-        return minimise(design.x, design.outcome, last, lasso, ridge, _tolerance(design, last))
+        x, outcome = self._condensed or design.outcome.condensed(design.x)
+        if x is not design.x:
+            self._condensed = x, outcome
+        return minimise(x, outcome, last, lasso, ridge, _tolerance(design, last))
 
     def _relaxed_lasso(self, design: Design, step: int, last: Floats) -> Floats | None:
         """The LASSO's small models without its shrinkage."""
@@ -149,15 +154,16 @@ class Rivals:
         self, design: Design, step: int, last: Floats, path: str, used: Indices | slice
     ) -> Floats:
         x, outcome = design.x[used], design.outcome
-        if path not in self._preconditioners:
-            self._preconditioners[path] = Preconditioner(x, _free(design)[used])
+        if path not in self._components:
+            self._components[path] = Components(x, _free(design)[used])
         _, curvature = outcome.derivatives(linear(design.baseline, design.x))
         strength = tuning.RIDGE_STEP**step * curvature.sum(axis=1).mean() * len(design.x)
         ridge = np.where(_free(design), strength, prior(len(design.x), outcome))[used]
         coef, tolerance = last.copy(), _tolerance(design, last) / 10
-        coef[used] = ridge_fit(
-            x, outcome, last[used], ridge, tolerance, self._preconditioners[path]
+        preconditioner = self._components[path].preconditioner(
+            outcome, linear(last[used], x), ridge
         )
+        coef[used] = ridge_fit(x, outcome, last[used], ridge, tolerance, preconditioner)
         return coef
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from featcut import tuning
-from featcut.arrays import Floats, Indices
+from featcut.arrays import Floats, Indices, gram
 from featcut.data.matrix.kernels import (
     CategoryStatistics,
     Correlations,
@@ -103,7 +103,7 @@ def scanned_bases(
 
 def whitening(basis: Floats, weights: Floats) -> Floats:
     """The combinations of the `basis` that are orthonormal under the row `weights`."""
-    sizes, directions = np.linalg.eigh((basis * weights) @ basis.T)
+    sizes, directions = np.linalg.eigh(gram(basis, weights))
     real = sizes > 1e-8 * sizes.max()
     return directions[:, real] / np.sqrt(sizes[real])
 
@@ -114,18 +114,22 @@ class Null:
     def __init__(self, training: TrainingSet, weights: Floats | None = None) -> None:
         """A column's variance is taken under these row `weights`, or else under the family's."""
         self.training = training
-        self.design = design = Design(training, [])
+        design = Design(training, [])
         eta = linear(design.baseline, design.x)
         residual, curvature, _ = design.outcome.quadratic(eta)
         self.weights = curvature + 1e-12 if weights is None else weights * curvature.mean() + 1e-12
-        self.whitening = whitening(design.x, self.weights)
-        basis = self.whitening.T @ design.x  # the weak prior leaves a little of the covariates
-        residual = residual - residual @ basis.T @ (basis * self.weights)
+        self.basis = design.x
+        if training.absorption is not None:
+            self.basis = np.vstack([design.x, training.absorption.indicators()])
+        self.whitening = whitening(self.basis, self.weights)
+        # The weak prior leaves a little of the covariates.
+        coef = residual @ self.basis.T @ self.whitening @ self.whitening.T
+        residual = residual - coef @ self.basis * self.weights
         self.residual = residual / np.sqrt(design.outcome.dispersion(eta))
 
     def tests(self, request: _Request, residuals: Sequence[Floats]) -> list[ScoreTest]:
         weight = request.weight(self.training, self.weights)
-        basis = request.vectors(self.training, self.design.x * self.weights)
+        basis = request.vectors(self.training, self.basis * self.weights.astype(np.float32))
         places = (request.vectors(self.training, residual) for residual in residuals)
         return [ScoreTest(place, weight, basis, self.whitening) for place in places]
 
@@ -225,8 +229,7 @@ def correlations(training: TrainingSet, variables: Indices, columns: Indices) ->
     design, request = Design(training, singles(variables)), _Request()
     request.weight(training, design.x[0])
     request.vectors(training, design.x[:1])
-    own = design.x[design.positions(singles(variables))]
-    request.vectors(training, own / np.sqrt(len(training.rows)))
+    request.vectors(training, design.standardised(variables) / np.sqrt(len(training.rows)))
     return training.rows.scan(Correlations(request.products()), columns, "stand-ins")
 
 

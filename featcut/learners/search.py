@@ -14,7 +14,6 @@ from featcut.learners.training import TrainingSet
 from featcut.model.terms import Term, column_of, singles
 from featcut.results.summary import NamedMove
 from featcut.solvers.newton import most_refitted
-from featcut.solvers.sandwich import RowTraits
 from featcut.solvers.stepwise import Move, Stepwise
 
 
@@ -100,7 +99,7 @@ def search(
         np.array([thresholds.get(term, usual) for term in design.terms]),
         most=max(1, min(limits.terms, most_refitted(design.outcome))),
         max_moves=max(0, limits.moves - len(before.trace)),
-        rows=RowTraits(design.training.spread, design.training.chronology),
+        rows=design.training.traits,
         looks_ahead=limits.looks_ahead,
         exchanges_when_full=not gives_way,
     )

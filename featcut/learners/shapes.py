@@ -5,14 +5,16 @@ from dataclasses import replace
 import numpy as np
 
 from featcut import tuning
-from featcut.arrays import Indices, weighted
+from featcut.arrays import Floats, Indices, weighted
 from featcut.learners.design import Design, Fit
 from featcut.learners.search import Limits, SearchResult, search
 from featcut.learners.training import TrainingSet
-from featcut.model.curves import BOWLS, CURVES
+from featcut.model.curves import BOWLS, CURVES, KNOT_STEP
 from featcut.model.terms import Basis, Term, columns_in, columns_of, curve_of, singles, variable
 from featcut.solvers.newton import linear
 from featcut.solvers.subset import Subset
+
+_FARTHEST = 64  # deviations; it bounds the number of bins
 
 
 def search_shapes(
@@ -51,21 +53,30 @@ def _most_bent(training: TrainingSet, fit: Fit, members: Indices, least: float) 
     design = fit.design(training, precise=False)
     eta = linear(fit.on(design), design.x)
     residual, weights, _ = design.outcome.quadratic(eta)
-    residual = (residual / np.sqrt(design.outcome.dispersion(eta))).T.astype(np.float32)
+    residual = residual / np.sqrt(design.outcome.dispersion(eta))
+    values = Design(training, singles(variable(members)))
 
     def best_gain(column: int) -> float:
-        own = [t for t in fit.terms if len(t) == 1 and columns_in(t) == {column}]
-        tried = Design(training, [*own, *_curves(np.array([column]), range(len(CURVES)))])
-        present = np.union1d(np.arange(tried.fixed), tried.positions(own)).astype(np.intp)
-        gradient, ridge = (tried.x @ residual).astype(float), np.zeros(len(tried.x))
-        return float(
-            Subset(weighted(tried.x, weights), gradient, ridge, present).addition_gains().max()
-        )
+        own = design.positions(t for t in fit.terms if len(t) == 1 and columns_in(t) == {column})
+        z = values.inputs[values.slot[variable(column)]]
+        return _best_curve_gain(z, design.x[np.r_[0, own]], residual, weights)
 
     gains = np.array(list(map(best_gain, members.tolist())))
     most = max(1, tuning.CURVE_CELLS // len(CURVES) // len(training.rows))
     best = np.argsort(-gains, kind="stable")[:most]
     return members[best[gains[best] > least]]
+
+
+def _best_curve_gain(z: Floats, present: Floats, residual: Floats, weights: Floats) -> float:
+    """Beside the `present` terms. Rows are pooled in bins of z, on which each curve is straight."""
+    bins = np.floor(z.clip(-_FARTHEST, _FARTHEST) / KNOT_STEP).astype(np.intp)
+    bins -= bins.min()
+    sizes = np.bincount(bins, weights) + 1e-30
+    centres, *means = (np.bincount(bins, each * weights) / sizes for each in (z, *present))
+    x = np.array([*means, *(curve.apply(centres) for curve in CURVES)])
+    gradient = x @ np.array([np.bincount(bins, each) for each in residual]).T
+    subset = Subset(weighted(x, sizes), gradient, np.zeros(len(x)), np.arange(len(present)))
+    return float(subset.addition_gains().max())
 
 
 def _curves(columns: Indices, places: range) -> list[Term]:

@@ -30,7 +30,7 @@ class Shuffler:
             # The trend would absorb the slow part of a random walk, and hide how slow it is.
             trendless = Null(replace(training, trend=training.trend[:0]))
             self._filter = _whitening_filter(trendless.residual[:, order])
-        basis = self._filtered(null.design.x.astype(float))
+        basis = self._filtered(null.basis.astype(float))
         self._basis = whitening(basis, self._weights).T @ basis
         self._innovations = self._residualised(self._filtered(null.residual / self._weights))
 

@@ -67,7 +67,7 @@ def without_features(training: TrainingSet) -> Tuned:
         design.outcome.deviance(linear(fit.on(design), design.x)) for fit in (bare, with_covariates)
     )
     # They were named in advance, so a plain likelihood-ratio test is enough.
-    freedom = len(training.catalog.covariates) * design.outcome.freedom
+    freedom = (len(training.catalog.covariates) + training.traits.absorbed) * design.outcome.freedom
     if freedom and before - after > scipy.special.chdtri(freedom, 0.05) * design.design_effect:
         return Tuned(with_covariates, [Fit.without_features(Design(each, [])) for each in sets])
     return Tuned(bare, [_bare(Design(each, [])) for each in sets])

@@ -9,9 +9,12 @@ import numpy as np
 from featcut import tuning
 from featcut.arrays import Floats, Indices
 from featcut.families.base import Outcome
+from featcut.learners.absorption import Absorption
 from featcut.learners.catalog import Catalog
 from featcut.learners.rows import Rows
 from featcut.model.preprocessing.outcome import OutcomeScale
+from featcut.model.terms import Basis, variable
+from featcut.solvers.sandwich import RowTraits
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +46,39 @@ class TrainingSet:
     @property
     def is_tall(self) -> bool:
         return len(self.rows) >= tuning.TALL_ROWS
+
+    @cached_property
+    def absorption(self) -> Absorption | None:
+        if (column := self.catalog.absorbed) is None:
+            return None
+        (levels,) = self.rows.read(variable(np.array([column]), Basis.EFFECT), precise=True)
+        return Absorption(levels, self.catalog.level_counts[column], self.outcome)
+
+    @property
+    def traits(self) -> RowTraits:
+        absorbed = 0 if self.absorption is None else self.absorption.freedom
+        return RowTraits(self.spread, self.chronology, absorbed)
+
+    @cached_property
+    def scout(self) -> "TrainingSet | None":
+        """Of a very tall set, evenly spaced rows that show its strong columns at little cost."""
+        if len(self.rows) < tuning.SCOUTED_ROWS:
+            return None
+        # Steps of the golden ratio cannot fall in with a period of the rows.
+        turns = np.arange(tuning.TELLING_ROWS) * (5**0.5 - 1) / 2 % 1
+        some = np.unique((turns * len(self.rows)).astype(np.intp))
+        return replace(
+            self,
+            rows=self.rows.take(some),
+            observed=self.observed.take(some),
+            units=np.unique(self.units[some], return_inverse=True)[1],
+            spread=self.spread[some],
+            chronology=None
+            if self.chronology is None
+            else self.chronology.argsort()[some].argsort(),
+            trend=self.trend[:, some],
+            inner_folds=[],
+        )
 
     def on_scale(self, logged: bool) -> "TrainingSet":
         return self if logged == self.log_outcome else self._on_other_scale

@@ -64,6 +64,8 @@ def grow_trees(design: Design, seed: int, leaf_size: int, share: float = 1.0) ->
             np.clip(x.shape[1] * tuning.SPLIT_SHARE, 2, tuning.SPLIT_CELLS // rows)
         ),
     }
+    # A tree's time and its size in model.json grow with the classes.
+    share *= np.clip(tuning.MANY_CLASSES / outcome.outputs, tuning.LEAST_TREE_SHARE, 1)
     count, trees = int(share * np.clip(tuning.TREES_PER_COLUMN * x.shape[1], *tuning.TREES)), []
     with config_context(skip_parameter_validation=True, assume_finite=True):
         for _ in range(count):

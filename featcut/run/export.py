@@ -4,17 +4,20 @@ import numpy as np
 from msgspec import structs
 
 from featcut.arrays import Indices
+from featcut.learners.catalog import Catalog
 from featcut.learners.design import Design, Fit
 from featcut.model.forest import Forest
 from featcut.model.inputs import Input, Log, Standard
 from featcut.model.saved import Model, ModelTerm, RowNormalisation
 from featcut.model.terms import (
     Basis,
+    Term,
     basis_of,
     column_of,
     columns_in,
     curve_of,
     inputs_of,
+    is_effect,
     singles,
     squash_for,
 )
@@ -46,12 +49,18 @@ def _exported(study: Study, fit: Fit, columns: Indices) -> tuple[Model, list[int
     used = (variable for variable in design.variables.tolist() if column_of(variable) in importance)
     variables = sorted(used, key=lambda variable: importance[column_of(variable)])
     inputs = [_input(study, design, variable) for variable in variables]
+    terms = _terms(design, fit, variables)
+    if catalog.absorbed in importance:
+        for level_input, coef in _absorbed_levels(design, fit):
+            name = f"{level_input.column}={level_input.level}"
+            terms.append(ModelTerm(name, "column", [len(inputs)], coef))
+            inputs.append(level_input)
     model = Model(
         task=study.outcome.task,
         features=catalog.names(columns),
         intercept=design.training.scale.unstandardised(fit.coef[fit.terms.index(())]).tolist(),
         inputs=inputs,
-        terms=sorted(_terms(design, fit, variables), key=lambda term: sorted(term.inputs)),
+        terms=sorted(terms, key=lambda term: sorted(term.inputs)),
         classes=study.outcome.classes,
         categories={
             catalog.all_names[c]: catalog.levels[c] for c in importance if c in catalog.levels
@@ -64,6 +73,17 @@ def _exported(study: Study, fit: Fit, columns: Indices) -> tuple[Model, list[int
         forest=None if fit.trees is None else _forest(fit.trees.forest, design, variables),
     )
     return model, variables
+
+
+def _absorbed_levels(design: Design, fit: Fit) -> list[tuple[Input, list[float]]]:
+    """A saved model has a plain indicator for each level, with its coefficients."""
+    catalog, plain = design.training.catalog, Standard(0.0, 1.0, 0.0, 1.0)
+    assert catalog.absorbed is not None
+    coefs = design.absorbed_effects(fit.on(design)) * design.training.scale.unit
+    name, levels = catalog.all_names[catalog.absorbed], catalog.levels[catalog.absorbed]
+    return [
+        (Input(name, level, plain), own) for level, own in zip(levels, coefs.tolist(), strict=True)
+    ]
 
 
 def _forest(forest: Forest, design: Design, variables: list[int]) -> Forest:
@@ -105,11 +125,17 @@ def _row_map(study: Study) -> RowNormalisation:
     return RowNormalisation(done.row_map, study.catalog.names(columns), everywhere.tolist())
 
 
+def _is_absorbed(catalog: Catalog, term: Term) -> bool:
+    return len(term) == 1 and column_of(term[0]) == catalog.absorbed and is_effect(term[0])
+
+
 def _terms(design: Design, fit: Fit, variables: list[int]) -> list[ModelTerm]:
     catalog = design.training.catalog
     slot = {variable: place for place, variable in enumerate(variables)}
     pairs = zip(fit.terms, fit.coef * design.training.scale.unit, strict=True)
-    coef = {term: own for term, own in pairs if columns_in(term)}
+    coef = {
+        term: own for term, own in pairs if columns_in(term) and not _is_absorbed(catalog, term)
+    }
     terms = [
         ModelTerm(
             group.name(catalog),

@@ -20,6 +20,7 @@ _EXPLORATION = 2.0  # the weight, shared by all columns, of flips that look hope
 _RIDGE = 1e-7  # keeps thousands of updates accurate among the near-equal columns of a spectrum
 _SURE = 300  # log odds; beyond it, a chance would round to 0
 _WARM_UP = 0.1  # of the steps
+_NO_DOUBT = 1e-6  # if no set has more after as many steps again, further ones could change nothing
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,8 @@ class Posterior:
             if step >= _WARM_UP * steps:
                 sums += _any_inside(owner, inside[member], chance[member]) / cumulative[-1]
                 weight += 1 / cumulative[-1]
+            if step == int(2 * _WARM_UP * steps) and sums.min() > (1 - _NO_DOUBT) * weight:
+                break
             column = int(cumulative.searchsorted(rng.random() * cumulative[-1], "right"))
             if inside[column]:
                 subset.remove(int(np.flatnonzero(subset.members == column)[0]))

@@ -1,21 +1,28 @@
 """Ridge fits by conjugate gradients: with every column in the model, a Hessian costs too much."""
 
+from collections.abc import Callable
+from itertools import count
+
 import numpy as np
 
-from featcut.arrays import Floats, Mask
+from featcut.arrays import Floats, Mask, products
 from featcut.errors import ConvergenceError
 from featcut.families.base import Outcome
-from featcut.solvers.newton import linear
 
 _MAX_STEPS = 1000
 _QUIET_STEPS = 3
 _COMPONENTS = 32
+_PAIR_CELLS, _STEPS_PER_HESSIAN = 1 << 18, 6
+_DAMPING = 1e-4  # of the diagonal; it covers the rounding of float32
+
+# From the negative gradient and each row's curvature, nearly the Newton step.
+Preconditioner = Callable[[Floats, Floats], Floats]
 
 
-class Preconditioner:
-    """Nearly inverts the Hessian, from the leading principal components of the `free` columns.
+class Components:
+    """The leading principal components of the `free` columns, which nearly invert the Hessian.
 
-    Without it, conjugate gradients stall on a spectrum, whose components differ a millionfold.
+    Without them, conjugate gradients stall on a spectrum, whose components differ a millionfold.
     """
 
     def __init__(self, x: Floats, free: Mask) -> None:
@@ -32,16 +39,43 @@ class Preconditioner:
         self._rest = float(np.clip(rest, least / _COMPONENTS, least))
         self._variances = np.maximum(variances, self._rest)[:, None]
 
-    def solve(self, negative_gradient: Floats, curvature: Floats, ridge: Floats) -> Floats:
-        """`curvature` is summed over the rows, per output. The free columns share one ridge."""
-        step = negative_gradient / (curvature + ridge + 1e-12)
-        own, strength = negative_gradient[self._free], ridge[self._free][:1] + 1e-12
-        along = self._components.T @ own
-        across = (own - self._components @ along) / (curvature * self._rest + strength)
-        step[self._free] = across + self._components @ (
-            along / (curvature * self._variances + strength)
-        )
-        return step
+    def preconditioner(self, outcome: Outcome, eta: Floats, ridge: Floats) -> Preconditioner:
+        """For fits near `eta`. The free columns share one ridge."""
+        curvature, strength = outcome.derivatives(eta)[1].sum(axis=1), ridge[self._free][:1] + 1e-12
+        of_fixed = 1 / (curvature + ridge[:, None] + 1e-12)
+        across = 1 / (curvature * self._rest + strength)
+        along = 1 / (curvature * self._variances + strength) - across
+
+        def solve(negative_gradient: Floats, _: Floats) -> Floats:
+            step, own = negative_gradient * of_fixed, negative_gradient[self._free]
+            step[self._free] = own * across + self._components @ (
+                along * (self._components.T @ own)
+            )
+            return step
+
+        return solve
+
+
+def by_output(x: Floats, ridge: Floats) -> Preconditioner:
+    """Each output's own Hessian. Among many classes, what two of them share is small."""
+    x, (first, second) = x.astype(np.float32), np.triu_indices(len(x))
+    step, calls = max(1, _PAIR_CELLS // len(first)), count()
+    stretches = [slice(start, start + step) for start in range(0, x.shape[1], step)]
+    inverses: Floats = np.empty(0)
+
+    def solve(negative_gradient: Floats, curvature: Floats) -> Floats:
+        nonlocal inverses
+        if next(calls) % _STEPS_PER_HESSIAN == 0:
+            pairs = ((x[first, rows] * x[second, rows], curvature[:, rows]) for rows in stretches)
+            hessians = np.empty((len(curvature), len(x), len(x)))
+            sums = np.sum([products(*pair) for pair in pairs], axis=0).T
+            hessians[:, first, second] = hessians[:, second, first] = sums
+            inverses = np.linalg.inv(
+                hessians + np.eye(len(x)) * (ridge + 1e-9 + _DAMPING * hessians)
+            )
+        return np.einsum("oij,jo->io", inverses, negative_gradient)
+
+    return solve
 
 
 def ridge_fit(
@@ -54,14 +88,13 @@ def ridge_fit(
 ) -> Floats:
     """Minimises  sum(loss) + sum_j ridge_j b_j² / 2, until a few steps gain under `tolerance`."""
     ridge = ridge[:, None]
-    coef, eta = start, linear(start, x)
+    coef, eta = start, (start.T.astype(x.dtype) @ x).astype(float)
     residual, curvature = outcome.derivatives(eta)
-    first_curvature = curvature.sum(axis=1)
     direction, last_gradient, last_size = np.zeros_like(coef), np.zeros_like(coef), np.inf
     gains: list[float] = []
     for _ in range(_MAX_STEPS):
-        negative_gradient = x @ residual.T.astype(x.dtype) - ridge * coef
-        scaled = preconditioner.solve(negative_gradient, first_curvature, ridge)
+        negative_gradient = products(x, residual) - ridge * coef
+        scaled = preconditioner(negative_gradient, curvature)
         # Polak and Ribière's rule
         turn = max(0.0, np.vdot(negative_gradient - last_gradient, scaled) / last_size)
         direction = scaled + turn * direction
@@ -71,17 +104,17 @@ def ridge_fit(
         last_gradient, last_size = negative_gradient, float(np.vdot(negative_gradient, scaled))
         if slope <= 1e-20:
             return coef
-        change = (direction.T.astype(x.dtype) @ x).astype(float)
+        change = (direction.T.astype(x.dtype) @ x).astype(residual.dtype, copy=False)
         stiffness = np.vdot(direction, ridge * direction)
         step = slope / (np.vdot(change, curvature * change) + stiffness + 1e-300)
         # Newton's step along the line, pulled back by the secant where it overshoots.
         while True:
-            residual, curvature = outcome.derivatives(eta + step * change)
+            residual, curvature = outcome.derivatives(moved := eta + float(step) * change)
             left = np.vdot(residual, change) - np.vdot(ridge * (coef + step * direction), direction)
             if left > -0.1 * slope or step < 1e-12:
                 break
             step *= max(0.1, slope / (slope - left))
-        coef, eta = coef + step * direction, eta + step * change
+        coef, eta = coef + step * direction, moved
         gains.append(step * slope / 2)
         if sum(gains[-_QUIET_STEPS:]) < tolerance and len(gains) >= _QUIET_STEPS:
             return coef

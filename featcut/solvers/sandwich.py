@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from featcut import tuning
-from featcut.arrays import Floats, Indices, autocorrelations
+from featcut.arrays import Floats, Indices, autocorrelations, gram
 from featcut.families.base import Outcome
 from featcut.solvers.newton import prior
 
@@ -16,6 +16,7 @@ class RowTraits:
 
     spread: Floats  # the mean square of each one's features
     chronology: Indices | None  # earliest first, if time matters
+    absorbed: int = 0  # the degrees of freedom that are spent without a column to show for it
 
 
 def sandwich_slack(rows: int) -> float:
@@ -46,12 +47,14 @@ def variance_inflations(
     """
     residual, weights, _ = outcome.quadratic(eta)
     weights = weights + 1e-30
-    information = (x * weights) @ x.T + np.diag(prior(len(x), outcome) + 1e-9 * weights.sum())
+    information = gram(x, weights) + np.diag(prior(len(x), outcome) + 1e-9 * weights.sum())
     influence = np.linalg.inv(information) @ x
-    leverage = np.minimum((influence * x).sum(axis=0) * weights, 1 - 1 / outcome.rows)
+    leverage = np.minimum(np.einsum("cr,cr->r", influence, x) * weights, 1 - 1 / outcome.rows)
     squares = np.square(residual).sum(axis=0) / (1 - leverage) ** 2 + 1e-30
-    robust, plain = (np.square(influence) @ each / each.sum() for each in (squares, weights))
-    return robust / (plain + 1e-300) * _bartlett_factors(influence, residual, chronology)
+    in_time = _bartlett_factors(influence, residual, chronology)
+    np.square(influence, out=influence)
+    robust, plain = (influence @ each / each.sum() for each in (squares, weights))
+    return robust / (plain + 1e-300) * in_time
 
 
 def score_inflations(x: Floats, outcome: Outcome, eta: Floats, rows: RowTraits) -> Floats:

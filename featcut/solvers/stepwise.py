@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from featcut import tuning
-from featcut.arrays import Floats, Indices, weighted
+from featcut.arrays import Floats, Indices, products, weighted
 from featcut.families.base import Outcome
 from featcut.solvers.newton import linear, prior, refit
 from featcut.solvers.sandwich import RowTraits, average_inflation, threshold_factors
@@ -67,13 +67,36 @@ class Stepwise:
                 if look_ahead:
                     self._add_pair(subset, noise, moves)
                 self._grow(subset, noise, moves, look_ahead)
-                if len(moves) > made:
-                    state = self._shrink(self._proposed(best, subset.members, moves))
-                    if state.objective < best.objective - 1e-3:
+                members, gain = subset.members, sum(move.gain for move in moves[made:])
+                if len(moves) > made and not (
+                    look_ahead and self._in_vain(best, subset, noise, gain)
+                ):
+                    state = self._shrink(self._proposed(best, members, moves))
+                    # The same members, fitted a little further, are no progress.
+                    if state.objective < best.objective - 1e-3 and {*state.members} != {
+                        *best.members
+                    }:
                         break
             else:
                 return best, gains / noise
             best = state
+
+    def _in_vain(self, old: State, subset: Subset, noise: float, gain: float) -> bool:
+        """Whether backward elimination, with no refit, leads from `subset` back to `old`.
+
+        `gain` lies between them. A better fit leaves less noise, which raises what a member brings.
+        """
+        if self.outcome.rows < tuning.NEAR_QUADRATIC_ROWS:
+            return False
+        while len(subset.members) > len(old.members):
+            losses = subset.removal_losses() / noise
+            left = max(1 - gain / self.outcome.rows, 1e-9)
+            net = (losses / left - self.thresholds[subset.members])[self.fixed :]
+            if net.min() > 0:
+                break
+            subset.remove(slot := self.fixed + int(net.argmin()))
+            gain -= losses[slot]
+        return {*subset.members} == {*old.members}
 
     def _is_finished(self, subset: Subset) -> bool:
         return not self.exchanges_when_full and len(subset.members) - self.fixed >= self.most
@@ -86,7 +109,8 @@ class Stepwise:
         eta, rows = linear(coef, x), self.outcome.rows
         thresholds = self._thresholds(members, x, eta, old)
         # The more of the rows' freedom is spent, the more a useless feature seems to gain.
-        spent = rows / np.maximum(rows - 1 - np.arange(self.fixed, len(members)), 1)
+        earlier = self.rows.absorbed + np.arange(self.fixed, len(members))
+        spent = rows / np.maximum(rows - 1 - earlier, 1)
         cost = thresholds[self.fixed :].sum() * spent.sum() / max(len(spent), 1)
         deviance = self.outcome.deviance(eta)
         return State(members, coef, thresholds, deviance, deviance + cost, moves)
@@ -111,11 +135,9 @@ class Stepwise:
     def _kernel(self, x: Floats, members: Indices, coef: Floats) -> tuple[Subset, float]:
         eta = linear(coef, x[members])
         residual, weights, units = self.outcome.quadratic(eta)
-        negative_gradient = (x @ residual.T.astype(x.dtype)).astype(float)
+        negative_gradient = products(x, residual).astype(float)
         ridge = prior(len(x), self.outcome)
-        negative_gradient[members] = (
-            0  # at a fit, the prior balances the members' negative_gradient
-        )
+        negative_gradient[members] = 0  # at a fit, the prior balances it
         subset = Subset(weighted(x, weights), negative_gradient, ridge, members, coef * units)
         return subset, self.outcome.dispersion(eta)
 

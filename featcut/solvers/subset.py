@@ -7,7 +7,7 @@ ever refitted.
 
 import numpy as np
 
-from featcut.arrays import Floats, Indices
+from featcut.arrays import Floats, Indices, products
 
 # A column with less than this share of its variance left is already in the model's span.
 _SPANNED = 25  # times the precision of its type
@@ -50,7 +50,7 @@ class Subset:
         if self._passes == 2 + len(self._x) // _PRODUCTS_PER_PASS and len(self._x) <= _MOST_HELD:
             self._all_products = self._x @ self._x.T
         if self._all_products is None:
-            gram = (self._x[columns] @ self._x.T).astype(float)
+            gram = products(self._x[columns], self._x).astype(float, copy=False)
         else:
             gram = self._all_products[columns].astype(float)
         gram[np.arange(len(columns)), columns] += self._ridge[columns]

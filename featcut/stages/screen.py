@@ -27,7 +27,8 @@ class _Scores:
         self.design = design = Design(training, [])
         rows, freedom = len(training.rows), design.outcome.freedom
         self.shares, self._tests = np.minimum(statistics.astype(float) / rows, 1), tests
-        self._shape = max(rows / design.design_effect - design.fixed - freedom, 1) / 2, freedom / 2
+        left = rows / design.design_effect - (rows - design.freedom_left)
+        self._shape = max(left - freedom, 1) / 2, freedom / 2
 
     def p_values(self) -> Floats:
         return np.minimum(scipy.special.betainc(*self._shape, 1 - self.shares) * self._tests, 1)
@@ -60,7 +61,10 @@ def screen(study: Study, incoming: Candidates, at_least: int = 0) -> StageResult
         most = None if training is final else max(count, tuning.LEAK_SUSPECTS)
         order = catalog.best_first(columns, statistics[training], most)
         # A skewed column can separate the classes perfectly and still not top the statistic.
-        telling = _gives_away(training, columns[order[: tuning.LEAK_SUSPECTS]])
+        suspects = columns[order[: tuning.LEAK_SUSPECTS]]
+        telling = _gives_away(
+            training if training is final else training.scout or training, suspects
+        )
         passing = ranked = np.r_[order[telling], np.delete(order, telling)]
         if has_rule:
             passing = ranked[
@@ -107,7 +111,7 @@ def _gives_away(training: TrainingSet, columns: Indices) -> Indices:
     """Positions among the `columns`."""
     variables = training.catalog.variables(columns)
     design = Design(training, singles(variables))
-    telling = design.outcome.gives_away(design.x[design.positions(singles(variables))])
+    telling = design.outcome.gives_away(design.standardised(variables))
     return np.flatnonzero(np.isin(columns, column_of(variables[telling])))
 
 

@@ -7,13 +7,14 @@ from support import TASKS, example
 from featcut.errors import ConvergenceError
 from featcut.families.regression import Regression
 from featcut.solvers.newton import minimise, refit
-from featcut.solvers.ridge import Preconditioner, ridge_fit
+from featcut.solvers.ridge import Components, ridge_fit
 from featcut.solvers.sandwich import variance_inflations
 from featcut.solvers.subset import Subset
 
 
 def fit_ridge(x, outcome, start, ridge, tolerance):
-    return ridge_fit(x, outcome, start, ridge, tolerance, Preconditioner(x, np.arange(len(x)) > 0))
+    solve = Components(x, np.arange(len(x)) > 0).preconditioner(outcome, start.T @ x, ridge)
+    return ridge_fit(x, outcome, start, ridge, tolerance, solve)
 
 
 def problem(seed, columns=40, rows=30):

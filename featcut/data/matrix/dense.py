@@ -15,6 +15,7 @@ from featcut.data.matrix.protocol import Block, Moments, View
 from featcut.data.matrix.tally import Tally
 
 COPY_CELLS = 1 << 17  # a copy of this size stays in the inner cache, through several passes
+_NARROW, _TALL_BLOCK_CELLS = 48, 10_000_000
 _TALLY_CELLS = 2_000_000  # order statistics take many small steps, which many columns must share
 
 
@@ -37,7 +38,9 @@ class Dense(ABC):
         return self.take(columns, rows) * self.scale[columns, None] + self.shift[columns, None]
 
     def blocks(self, columns: Indices, size: int, view: View | None = None) -> Iterator[Block]:
-        for own in runs(columns, max(16, size // self.rows // 16 * 16)):
+        # A product copies its vectors anew for each block, so a tall table's are not too narrow.
+        narrowest = 16 if self.rows * _NARROW > _TALL_BLOCK_CELLS else _NARROW
+        for own in runs(columns, max(narrowest, size // self.rows // 16 * 16)):
             if view is None:
                 yield DenseBlock(self._to_read(own), bool(self.missing[own].any()))
             else:

@@ -8,6 +8,8 @@ import numpy as np
 
 from featcut.arrays import Floats, Indices
 
+_MOST_SORTED = 1000  # vectors; more come from levels or classes, and have few parts in common
+
 
 class Vectors:
     """Shaped (any, rows). Each form of them is made once, and serves all blocks."""
@@ -30,6 +32,8 @@ class Vectors:
         Intercepts, weights and members are mostly constant on their sets, which are unions of a few
         parts of the rows. So these sums have no differences in them, and round no worse.
         """
+        if len(self.all) > _MOST_SORTED:
+            return np.ascontiguousarray(self.all.T), None
         levels = self.all.max(axis=1)
         flat = np.flatnonzero(((self.all == levels[:, None]) | (self.all == 0)).all(axis=1))
         inside = self.all[flat] != 0
