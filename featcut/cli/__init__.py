@@ -35,7 +35,7 @@ def _reuse_freed_memory() -> None:
     with suppress(AttributeError):  # another C library
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_TOP_PAD, 32 << 20)
-        mallopt(_M_MMAP_THRESHOLD, 8 << 20)
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
 
 
 def _stand_in_for_closed_streams() -> None:

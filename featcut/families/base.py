@@ -18,7 +18,13 @@ from featcut.settings import Task
 
 _PERFECT = 0.9999  # as a squared correlation
 _ROUNDING = 80  # of a long sum, in units of its last place
+_MANY_CELLS = 30_000
 MAX_LOG = 50.0  # exp() of a linear predictor stops growing here
+
+
+def for_speed(eta: Floats) -> Floats:
+    """`exp` is five times as fast in float32, and among many rows its rounding cannot show."""
+    return eta.astype(np.float32, copy=False) if eta.size > _MANY_CELLS else eta
 
 
 def damped(hessian: Floats, dtype: np.dtype[Any]) -> Floats:

@@ -1,12 +1,13 @@
 """Two classes: logistic regression."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from featcut.arrays import Floats
 from featcut.errors import DataError
-from featcut.families.base import Outcome
+from featcut.families.base import Outcome, for_speed
 from featcut.families.columns import OutcomeColumns
 from featcut.families.labels import Labels, encode_classes
 from featcut.families.positive import positive_place
@@ -63,13 +64,17 @@ class Binary(Labels):
     def start(self) -> Floats:
         return np.log(self.shares() / (1 - self.shares()))
 
+    @cached_property
+    def _signs(self) -> Floats:
+        return 1 - 2 * self.y[0]
+
     def losses(self, eta: Floats) -> Floats:
-        wrong = eta[0] * (1 - 2 * self.y[0])
+        wrong = for_speed(eta[0] * self._signs)
         return self.weights * (np.maximum(wrong, 0) + np.log1p(np.exp(-np.abs(wrong))))
 
     def derivatives(self, eta: Floats) -> tuple[Floats, Floats]:
-        chance = logistic(eta)
-        return self.weights * (self.y - chance), self.weights * chance * (1 - chance)
+        chance = logistic(for_speed(eta))
+        return self.weights * (self.y - chance), self.weights * (chance * (1 - chance))
 
     def score_ratio(self, eta: Floats) -> tuple[float, float]:
         _, rank = np.unique(eta[0], return_inverse=True)

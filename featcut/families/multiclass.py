@@ -7,12 +7,10 @@ import numpy as np
 
 from featcut import tuning
 from featcut.arrays import Floats, Indices
-from featcut.families.base import Outcome, Quadratic, damped
+from featcut.families.base import Outcome, Quadratic, damped, for_speed
 from featcut.families.binary import Binary
 from featcut.families.columns import OutcomeColumns
 from featcut.families.labels import Labels, encode_classes
-
-_MANY_CELLS = 30_000
 
 
 def softmax(eta: Floats) -> Floats:
@@ -20,11 +18,6 @@ def softmax(eta: Floats) -> Floats:
     np.exp(odds, out=odds)
     odds /= odds.sum(axis=0)
     return odds
-
-
-def _for_speed(eta: Floats) -> Floats:
-    """`exp` is five times as fast in float32, and among many rows its rounding cannot show."""
-    return eta.astype(np.float32, copy=False) if eta.size > _MANY_CELLS else eta
 
 
 class Multiclass(Labels):
@@ -62,13 +55,13 @@ class Multiclass(Labels):
         return self.class_numbers() * self.rows + np.arange(self.rows)
 
     def losses(self, eta: Floats) -> Floats:
-        eta = _for_speed(eta)
+        eta = for_speed(eta)
         lowered = eta - eta.max(axis=0)
         own = lowered.take(self._true_cells)
         return self.weights * (np.log(np.exp(lowered, out=lowered).sum(axis=0)) - own)
 
     def derivatives(self, eta: Floats) -> tuple[Floats, Floats]:
-        chance = softmax(_for_speed(eta))
+        chance = softmax(for_speed(eta))
         residual = chance * -self.weights.astype(chance.dtype)
         curvature = chance - 1
         curvature *= residual
@@ -76,7 +69,7 @@ class Multiclass(Labels):
         return residual, curvature
 
     def hessian(self, eta: Floats, x: Floats, outputs: Indices) -> Floats:
-        chance = softmax(_for_speed(eta))
+        chance = softmax(for_speed(eta))
         shared = (chance * np.sqrt(self.weights).astype(chance.dtype)).astype(x.dtype)[outputs]
         shared *= x
         hessian = -(shared @ shared.T)

@@ -59,7 +59,7 @@ def _most_bent(training: TrainingSet, fit: Fit, members: Indices, least: float) 
     def best_gain(column: int) -> float:
         own = design.positions(t for t in fit.terms if len(t) == 1 and columns_in(t) == {column})
         z = values.inputs[values.slot[variable(column)]]
-        return _best_curve_gain(z, design.x[np.r_[0, own]], residual, weights)
+        return _best_curve_gain(z, design.x[own], residual, weights)
 
     gains = np.array(list(map(best_gain, members.tolist())))
     most = max(1, tuning.CURVE_CELLS // len(CURVES) // len(training.rows))
@@ -67,15 +67,16 @@ def _most_bent(training: TrainingSet, fit: Fit, members: Indices, least: float) 
     return members[best[gains[best] > least]]
 
 
-def _best_curve_gain(z: Floats, present: Floats, residual: Floats, weights: Floats) -> float:
-    """Beside the `present` terms. Rows are pooled in bins of z, on which each curve is straight."""
+def _best_curve_gain(z: Floats, own: Floats, residual: Floats, weights: Floats) -> float:
+    """Beside the column's `own` terms. Rows are pooled in bins of z, where curves are straight."""
     bins = np.floor(z.clip(-_FARTHEST, _FARTHEST) / KNOT_STEP).astype(np.intp)
-    bins -= bins.min()
+    bins -= (first := bins.min())
     sizes = np.bincount(bins, weights) + 1e-30
-    centres, *means = (np.bincount(bins, each * weights) / sizes for each in (z, *present))
-    x = np.array([*means, *(curve.apply(centres) for curve in CURVES)])
+    centres = (first + np.arange(len(sizes)) + 0.5) * KNOT_STEP
+    means = (np.bincount(bins, each * weights) / sizes for each in own)
+    x = np.array([np.ones(len(sizes)), *means, *(curve.apply(centres) for curve in CURVES)])
     gradient = x @ np.array([np.bincount(bins, each) for each in residual]).T
-    subset = Subset(weighted(x, sizes), gradient, np.zeros(len(x)), np.arange(len(present)))
+    subset = Subset(weighted(x, sizes), gradient, np.zeros(len(x)), np.arange(1 + len(own)))
     return float(subset.addition_gains().max())
 
 

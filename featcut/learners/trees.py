@@ -67,11 +67,12 @@ def grow_trees(design: Design, seed: int, leaf_size: int, share: float = 1.0) ->
     # A tree's time and its size in model.json grow with the classes.
     share *= np.clip(tuning.MANY_CLASSES / outcome.outputs, tuning.LEAST_TREE_SHARE, 1)
     count, trees = int(share * np.clip(tuning.TREES_PER_COLUMN * x.shape[1], *tuning.TREES)), []
+    is_even = (outcome.weights == 1).all()
     with config_context(skip_parameter_validation=True, assume_finite=True):
         for _ in range(count):
-            weights = outcome.weights
+            weights = None if is_even else outcome.weights  # scikit-learn is slow to check them
             if rows < outcome.rows:
-                weights = weights * (random.random(outcome.rows) < rows / outcome.rows)
+                weights = outcome.weights * (random.random(outcome.rows) < rows / outcome.rows)
             tree = ExtraTreeRegressor(**settings, random_state=random)
             trees.append(tree.fit(x, y, weights, check_input=False).tree_)
     return Grown(trees, 1 / count / float(curvature.mean() + 1e-12))

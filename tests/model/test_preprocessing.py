@@ -181,3 +181,14 @@ def test_trees_that_could_loop_are_refused(rng, tmp_path):
     (tmp_path / "model.json").write_text(json.dumps(content))
     with pytest.raises(DataError, match="trees are not whole"):
         Model.load(tmp_path / "model.json")
+
+
+def test_what_trees_gain_from_other_inputs_equals_predicting_again(rng):
+    x, others = rng.normal(size=(2, 5, ROWS))
+    y = np.c_[x[0] * x[1], x[2]]
+    trees = [each.tree_ for each in ExtraTreesRegressor(20, random_state=0).fit(x.T, y)]
+    forest, groups = Grown(trees, 1.0).weighted(1.0).forest, [[0], [1, 3], []]
+    changes = forest.changes(x, others, [np.array(each, int) for each in groups])
+    for change, group in zip(changes, groups, strict=True):
+        altered = np.where(np.isin(range(5), group)[:, None], others, x)
+        assert change == pytest.approx(forest.predict(altered) - forest.predict(x), abs=1e-9)

@@ -5,8 +5,10 @@ from sklearn.linear_model import Lasso, LogisticRegression, Ridge
 from support import TASKS, example
 
 from featcut.errors import ConvergenceError
+from featcut.families.multiclass import Multiclass
 from featcut.families.regression import Regression
-from featcut.solvers.newton import minimise, refit
+from featcut.solvers.newton import minimise, prior, refit
+from featcut.solvers.projection import Projection
 from featcut.solvers.ridge import Components, ridge_fit
 from featcut.solvers.sandwich import variance_inflations
 from featcut.solvers.subset import Subset
@@ -44,6 +46,56 @@ def test_logistic_lasso_agrees_with_scikit_learn(task):
     if reference.get_params().get("penalty") == "l2":  # before scikit-learn 1.8
         reference.set_params(penalty="elasticnet")
     assert pytest.approx(reference.fit(x[1:].T, outcome.strata()).coef_, abs=1e-5) == coef[1:].T
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_lasso_of_hundreds_of_terms_agrees_with_scikit_learn(seed):
+    x, y, free = problem(seed, columns=400, rows=300)
+    outcome = Regression(y[None], np.ones(len(y)))
+    coef = minimise(x, outcome, np.zeros((len(x), 1)), 0.01 * len(y) * free, 0 * free, 1e-12)
+    reference = Lasso(0.01, tol=1e-12, max_iter=100_000).fit(x[1:].T, y).coef_
+    assert np.count_nonzero(reference) > 200
+    assert coef[1:, 0] == pytest.approx(reference, abs=1e-6)
+
+
+def test_condensed_rows_have_the_same_loss():
+    x, outcome = example("regression", weighted=True)
+    few, condensed = outcome.condensed(np.vstack([x, x[1]]))
+    coef = np.random.default_rng(0).normal(size=(1, 6))
+    assert condensed.rows == 7
+    reference = outcome.losses(coef @ np.vstack([x, x[1]])).sum()
+    assert condensed.losses(coef @ few).sum() == pytest.approx(reference)
+
+
+def test_a_refit_of_many_classes_reaches_newtons_optimum():
+    rng = np.random.default_rng(0)
+    classes = rng.integers(40, size=700)
+    x = np.vstack([np.ones(700), rng.normal(size=(8, 700)) + rng.normal(size=(8, 40))[:, classes]])
+    outcome = Multiclass(np.eye(40)[:, classes], np.ones(700), list(map(str, range(40))))
+    start = np.zeros((9, 40))
+    reference = minimise(x, outcome, start, np.zeros(9), prior(9, outcome), 1e-9)
+    found, best = (outcome.deviance(c.T @ x) for c in (refit(x, outcome, start), reference))
+    assert found == pytest.approx(best, abs=2)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_pruning_takes_the_column_that_a_refit_finds_best(seed):
+    x, y, free = problem(seed, columns=15)
+    goal = np.random.default_rng(seed).normal(size=(15, 1))
+    projection = Projection(x, np.arange(15), 1, Regression(y[None], np.ones(30)), goal)
+    ridge = 0.1 * 30 * free * min(1, (goal.T @ x).var() / np.square(goal[1:]).sum())
+    padded = np.hstack([x, np.diag(np.sqrt(ridge))])
+
+    def fit(members):
+        return np.linalg.lstsq(padded[members].T, padded.T @ goal)
+
+    members = [0]
+    for column in projection.forward_selection([np.array([9]), np.arange(15)], 0.1):
+        allowed = set(range(15)) - set(members) if members[1:] else {9}
+        assert column == min(allowed, key=lambda each: fit([*members, each])[1].sum())
+        members = sorted([*members, column])
+        assert projection.coefficients(np.array(members), 0.1) == pytest.approx(fit(members)[0])
+    assert len(members) == 15
 
 
 def test_ridge_agrees_with_scikit_learn():

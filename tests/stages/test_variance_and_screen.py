@@ -120,6 +120,18 @@ def test_each_fold_fills_missing_cells_from_its_own_rows(rng):
         assert found == pytest.approx(reference, abs=1e-3)
 
 
+def test_a_column_scores_by_its_missing_cells_where_those_say_more(rng):
+    x, y = rng.normal(size=(3, 200)), rng.normal(size=200)
+    x[0, y + rng.normal(size=200) > 1] = np.nan
+    x[1] = np.where(rng.random(200) < 0.1, np.nan, x[1] + y)
+    own = study(frame(x, y=y))
+    seen = [np.isnan(x[0]), np.nan_to_num(x[1], nan=np.nanmean(x[1])), x[2]]
+    reference = [200 * np.corrcoef(each, y)[0, 1] ** 2 for each in seen]
+    assert single_statistics([own.final], own.candidates)[:, 0] == pytest.approx(
+        reference, rel=1e-3
+    )
+
+
 def test_a_skewed_perfect_separator_comes_first_with_a_warning(rng):
     y = np.arange(200) % 2
     x = np.array([y + rng.normal(0, 0.4, 200), y * rng.lognormal(0, 2, 200)])

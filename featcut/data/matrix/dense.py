@@ -15,7 +15,7 @@ from featcut.data.matrix.protocol import Block, Moments, View
 from featcut.data.matrix.tally import Tally
 
 COPY_CELLS = 1 << 17  # a copy of this size stays in the inner cache, through several passes
-_NARROW, _TALL_BLOCK_CELLS = 48, 10_000_000
+_NARROW, _TALL_BLOCK_CELLS = 32, 8_000_000
 _TALLY_CELLS = 2_000_000  # order statistics take many small steps, which many columns must share
 
 

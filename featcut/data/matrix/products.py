@@ -33,7 +33,7 @@ class Vectors:
         parts of the rows. So these sums have no differences in them, and round no worse.
         """
         if len(self.all) > _MOST_SORTED:
-            return np.ascontiguousarray(self.all.T), None
+            return self.all.T, None
         levels = self.all.max(axis=1)
         flat = np.flatnonzero(((self.all == levels[:, None]) | (self.all == 0)).all(axis=1))
         inside = self.all[flat] != 0
