@@ -30,10 +30,14 @@ def products(x: Floats, vectors: Floats) -> Floats:
     return np.dot(x, vectors.T.astype(x.dtype, copy=False))
 
 
-def gram(x: Floats, weights: Floats, dtype: DTypeLike = float) -> Floats:
+def gram(
+    x: Floats, weights: Floats, dtype: DTypeLike = float, columns: Indices | slice = slice(None)
+) -> Floats:
     """(x * weights) @ x.T, a stretch of rows at a time, so that its copies stay in the cache."""
     roots, step = np.sqrt(weights).astype(dtype), max(2048, _GRAM_CELLS // max(1, len(x)))
-    parts = (x[:, at : at + step] * roots[at : at + step] for at in range(0, len(roots), step))
+    parts = (
+        x[columns, at : at + step] * roots[at : at + step] for at in range(0, len(roots), step)
+    )
     return reduce(np.add, (products(part, part).astype(float, copy=False) for part in parts))
 
 

@@ -151,6 +151,7 @@ MOST_RELAXED_TERMS, MOST_UNPENALISED = 60, 300  # terms; coefficients
 MANY_CLASSES = 10  # more are refitted by conjugate gradients, so their models need not be smaller
 # A path ends after so many steps without progress, or this far above its best deviance.
 PATIENCE, OVERSHOOT = 3, 20.0
+LEVELLED_GAIN = 0.002  # of its gain so far: from SCOUTED_ROWS rows on, a step of less ends a path
 # In model averaging, a deviance that is worse by this gets 1/e of the weight: along one path, and
 # between rivals, whose deviances are less correlated. Chosen on the tuning tables.
 PATH_TEMPERATURE, RIVAL_TEMPERATURE = 4.0, 16.0

@@ -128,11 +128,11 @@ class Outcome(ABC):
 
     def hessian(self, eta: Floats, x: Floats, outputs: Indices) -> Floats:
         """The loss's Hessian in coefficients that multiply `x[i]` into output `outputs[i]`."""
-        return gram(x, self.derivatives(eta)[1][0], x.dtype)
+        return gram(x, self.derivatives(eta)[1][0])
 
     def newton_matrix(self, eta: Floats, x: Floats, columns: Indices, outputs: Indices) -> Floats:
         """The Hessian of `x[columns]`, or one near enough to lead to the same optimum."""
-        return damped(self.hessian(eta, x[columns], outputs), x.dtype)
+        return damped(gram(x, self.derivatives(eta)[1][0], x.dtype, columns), x.dtype)
 
     def condensed(self, x: Floats) -> tuple[Floats, "Outcome"]:
         """Fewer rows on which all coefficients have the same total loss, if there are such."""

@@ -37,7 +37,7 @@ class Regression(Quantity):
 
     def newton_matrix(self, eta: Floats, x: Floats, columns: Indices, outputs: Indices) -> Floats:
         """In float64, since no prior hides the rounding among the near-equal columns of spectra."""
-        return gram(x[columns], self.weights)
+        return gram(x, self.weights, columns=columns)
 
     def condensed(self, x: Floats) -> tuple[Floats, Outcome]:
         """A square root of the sums of products has as many rows as there are columns."""

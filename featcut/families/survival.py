@@ -117,9 +117,12 @@ class Survival(Outcome):
 
     def hessian(self, eta: Floats, x: Floats, outputs: Indices) -> Floats:
         sets, (risk, at_risk) = self._sets, self._hazards(eta)
-        x, top = x.astype(float, copy=False), risk.max()  # the two parts nearly cancel
+        top = risk.max()
         means = sets.total(x * (risk / top)) * (top * np.sqrt(sets.weights) / at_risk)
         return super().hessian(eta, x, outputs) - means @ means.T
+
+    def newton_matrix(self, eta: Floats, x: Floats, columns: Indices, outputs: Indices) -> Floats:
+        return self.hessian(eta, x[columns], outputs)
 
     def score_ratio(self, eta: Floats) -> tuple[float, float]:
         """Of the pairs whose order of failure is known, the share that the risks order rightly."""

@@ -100,6 +100,8 @@ class InnerFolds:
             eta = self.pooled([rivals.paths[name].at(step) for rivals in self.rivals])
             deviances.append(outcome.deviance(eta))
             scores.append(outcome.score(eta))
+            if self.training.scout and self._is_tall and _has_levelled(deviances):
+                break
             if _has_turned(deviances) and (self._is_tall or self._overfits(name, deviances)):
                 break
         return self.curves.setdefault(name, Curve(np.array(deviances), scores))
@@ -229,3 +231,9 @@ def _has_turned(deviances: list[float]) -> bool:
     if not earlier:
         return False
     return min(recent) > min(earlier) - 0.5 or recent[-1] > min(deviances) + tuning.OVERSHOOT
+
+
+def _has_levelled(deviances: list[float]) -> bool:
+    """On very many rows a path does not turn, and only creeps towards the plain fit."""
+    gains = -np.diff(deviances)
+    return len(gains) > 1 and bool(gains[-1] < tuning.LEVELLED_GAIN * gains.sum())

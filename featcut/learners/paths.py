@@ -67,7 +67,7 @@ class Rivals:
         self.searched, self.shortlist, self.scale = shortlist.searched, shortlist, scale
         self.terms = singles(training.catalog.variables(shortlist.columns, scale))
         self.terms += [*shortlist.extra_terms, *self.searched.terms]
-        self._on_scale = {scale: self}
+        self._on_scale, self._offshoots = {scale: self}, list[Rivals]()
         self._keep_design, self.stride = keep_design, stride
         self._design: Design | None = None
         self._condensed: tuple[Floats, Outcome] | None = None
@@ -86,6 +86,7 @@ class Rivals:
         if scale not in self._on_scale:
             other = Rivals(self.training, self.shortlist, self._keep_design, self.stride, scale)
             self._on_scale.setdefault(scale, other)._on_scale = self._on_scale
+            self._offshoots.append(other)
         return self._on_scale[scale]
 
     @cached_property
@@ -99,13 +100,14 @@ class Rivals:
             design.positions(self.searched.terms),
         )
         shortlist = replace(self.shortlist, searched=Fit.of(design, members, coef[members]))
-        return Rivals(self.training, shortlist, self._keep_design, self.stride, self.scale)
+        plain = Rivals(self.training, shortlist, self._keep_design, self.stride, self.scale)
+        self._offshoots.append(plain)
+        return plain
 
     def unconverged(self) -> set[str]:
-        plain = vars(self).get("on_plain_outcome", self)
-        every = [*self._on_scale.values(), *plain._on_scale.values()]
-        paths = (pair for each in every for pair in each.paths.items())
-        return {name for name, path in paths if not path.converged}
+        """The paths that ended early, on any scale."""
+        own = {name for name, path in self.paths.items() if not path.converged}
+        return own.union(*(each.unconverged() for each in self._offshoots))
 
     def design(self) -> Design:
         design = self._design or Design(self.training, self.terms)

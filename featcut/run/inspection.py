@@ -12,7 +12,7 @@ from featcut.results.summary import TableFacts
 from featcut.run.keys import file_key, require_unchanged
 from featcut.run.writing import describe
 from featcut.settings import Settings
-from featcut.stages.study import Study
+from featcut.stages.study import NoCandidatesError, Study
 
 
 def inspect_file(data: Path, settings: Settings, progress: Progress) -> TableFacts:
@@ -22,9 +22,10 @@ def inspect_file(data: Path, settings: Settings, progress: Progress) -> TableFac
         table = read_table(data, settings, placement, resources)
         require_unchanged(data, source)
         settings = spelled_as(table, settings)
-        if table.names.filter(table.usable).is_in(settings.always).all():
-            return _without_candidates(table)
-        return describe(Study(table, settings, Scanner(table.matrix, resources)))
+        try:
+            return describe(Study(table, settings, Scanner(table.matrix, resources)))
+        except NoCandidatesError as error:
+            return _without_candidates(error.table)
 
 
 def _without_candidates(table: Table) -> TableFacts:

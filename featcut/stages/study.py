@@ -49,6 +49,15 @@ def keep_nothing(name: str, kind: Any, compute: Callable[[], Kept], of: bytes = 
     return compute()
 
 
+class NoCandidatesError(DataError):
+    def __init__(self, table: Table) -> None:
+        super().__init__(
+            "The table has no column that could be a feature. `featcut inspect` shows how it was "
+            "read and what was set aside."
+        )
+        self.table = table
+
+
 class Study:
     def __init__(
         self, table: Table, settings: Settings, scanner: Scanner, kept: Keeper = keep_nothing
@@ -61,18 +70,14 @@ class Study:
         always = table.names.is_in(list(settings.always)).to_numpy()
         self._always = np.flatnonzero(table.usable & always)
         self.structure = Structure()
-        if self.has_target:
-            columns = np.flatnonzero(table.usable & ~always)
+        if len(columns := np.flatnonzero(table.usable & ~always)) and self.has_target:
             columns = columns[table.names.gather(columns).arg_sort().to_numpy()]
             infer = partial(row_structure, table, columns, self.target, self.settings)
             self.structure = kept("structure", Structure, infer)
             self.table = table = table.without(self.structure.subjects, "subject")
         self.candidates = np.flatnonzero(table.usable & ~always)
         if not len(self.candidates):
-            raise DataError(
-                "The table has no column that could be a feature. `featcut inspect` shows how it "
-                "was read and what was set aside."
-            )
+            raise NoCandidatesError(table)
 
     @property
     def has_target(self) -> bool:

@@ -35,7 +35,7 @@ class HeldOut:
         holdout = [(study.final, fitted.final, study.splits.final)]
 
         def part(training: TrainingSet, model: Tuned, split: Split) -> Part:
-            rows = np.setdiff1d(split.test, study.wild_rows)
+            rows = split.test[~np.isin(split.test, study.wild_rows)]
             return Part(training, model, rows, model.fit.predict(training, study.rows(rows)))
 
         scored = holdout if study.settings.holdout else list(tests)

@@ -145,3 +145,12 @@ def test_light_commands_import_little(wide, tmp_path, arguments, absent):
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert (done.returncode, "typer" in imported) == (0, True)
     assert not imported & set(absent.split())
+
+
+def test_inspect_explains_a_table_whose_only_candidate_names_the_subject(tmp_path):
+    lines = [f"{n % 7 + n / 100},p{n // 4}" for n in range(80)]
+    (tmp_path / "visits.csv").write_text("\n".join(["y,patient", *lines]))
+    done = shell("featcut inspect visits.csv --target y", tmp_path)
+    assert done.returncode == 0
+    assert "patient" in done.stdout
+    assert "No column could be a feature" in done.stdout
