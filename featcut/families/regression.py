@@ -43,9 +43,8 @@ class Regression(Quantity):
         """A square root of the sums of products has as many rows as there are columns."""
         if self.rows < _CONDENSED_ROWS * len(x):
             return x, self
-        sizes, directions = np.linalg.eigh(
-            gram(np.vstack([x, self.y], dtype=x.dtype), self.weights)
-        )
+        sums = gram(np.vstack([x, self.y], dtype=x.dtype), self.weights)
+        sizes, directions = np.linalg.eigh(sums)
         root = directions * np.sqrt(sizes.clip(0))
         return root[:-1], Regression(root[-1:], np.ones(len(root)))
 

@@ -61,18 +61,22 @@ class GuidedSearch:
 
     def _first_search(self, training: TrainingSet) -> SearchResult:
         ranking = self.rankings[training]
-        size = (
-            self.pool if self._is_pooled else self._worth(training, ranking.statistics, self.pool)
-        )
+        size = self.pool
+        if not self._is_pooled:
+            size = self._worth(training, ranking.statistics, size)
         columns = ranking.columns[:size]
-        if scout := training.scout:
-            found = search_within(scout, columns, self.limits)
-            gains = column_gains(found.gains)
-            tried, own = np.array(list(gains)), np.array(list(gains.values()))
-            worth = tuning.RUNNERS_UP + self.limits.promising(scout, own)
-            best = tried[training.catalog.best_first(tried, own, worth)]
-            columns = columns[np.isin(columns, [columns[0], *columns_of(found.fit.terms), *best])]
+        if training.scout:
+            columns = self._scouted(training.scout, columns)
         return search_within(training, columns, self.limits)
+
+    def _scouted(self, scout: TrainingSet, columns: Indices) -> Indices:
+        """The first of the columns, and those that a search of the scout's rows finds promising."""
+        found = search_within(scout, columns, self.limits)
+        by_column = column_gains(found.gains)
+        tried, gains = np.array(list(by_column)), np.array(list(by_column.values()))
+        worth = tuning.RUNNERS_UP + self.limits.promising(scout, gains)
+        best = tried[scout.catalog.best_first(tried, gains, worth)]
+        return columns[np.isin(columns, [columns[0], *columns_of(found.fit.terms), *best])]
 
     def _worth(self, training: TrainingSet, gains: Floats, most: int) -> int:
         """How many of the columns with these gains to search. A rescreen can bring in others."""

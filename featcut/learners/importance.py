@@ -35,17 +35,14 @@ def predictions_without(
     predictions = np.repeat(fit.eta(design, new, inputs)[None], len(columns), axis=0)
     for eta, column in zip(predictions, columns.tolist(), strict=True):
         if own := design.by_column.get(column):
-            eta -= linear(
-                inverse[:, own] @ np.linalg.solve(inverse[np.ix_(own, own)], coef[own]), new
-            )
+            change = inverse[:, own] @ np.linalg.solve(inverse[np.ix_(own, own)], coef[own])
+            eta -= linear(change, new)
     if fit.trees is not None:
         # The trees get the column's regression on their other inputs in its place.
         groups = [np.flatnonzero(column_of(design.variables) == column) for column in columns]
         precision, guessed = _inverse_gram(design.inputs), inputs.copy()
         for slots in groups:
-            guessed[slots] -= np.linalg.solve(
-                precision[np.ix_(slots, slots)], precision[slots] @ inputs
-            )
+            guessed[slots] -= np.linalg.solve(precision[slots][:, slots], precision[slots] @ inputs)
         predictions += fit.trees.forest.changes(inputs, guessed, groups)
     return list(fit.in_own_units(design, predictions))
 

@@ -162,10 +162,8 @@ class Rivals:
         strength = tuning.RIDGE_STEP**step * curvature.sum(axis=1).mean() * len(design.x)
         ridge = np.where(_free(design), strength, prior(len(design.x), outcome))[used]
         coef, tolerance = last.copy(), _tolerance(design, last) / 10
-        preconditioner = self._components[path].preconditioner(
-            outcome, linear(last[used], x), ridge
-        )
-        coef[used] = ridge_fit(x, outcome, last[used], ridge, tolerance, preconditioner)
+        solve = self._components[path].preconditioner(outcome, linear(last[used], x), ridge)
+        coef[used] = ridge_fit(x, outcome, last[used], ridge, tolerance, solve)
         return coef
 
 

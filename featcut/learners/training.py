@@ -67,6 +67,8 @@ class TrainingSet:
         # Steps of the golden ratio cannot fall in with a period of the rows.
         turns = np.arange(tuning.TELLING_ROWS) * (5**0.5 - 1) / 2 % 1
         some = np.unique((turns * len(self.rows)).astype(np.intp))
+        if not np.ptp(self.observed.y[0, some]):  # the outcome is too rare to show in them
+            return None
         return replace(
             self,
             rows=self.rows.take(some),

@@ -89,9 +89,8 @@ def refit(x: Floats, outcome: Outcome, start: Floats, tolerance: float = 1e-2) -
 
 def most_refitted(outcome: Outcome) -> int:
     """The largest model that is fitted without shrinkage. More would overfit, or take too long."""
-    return min(
-        outcome.rows // 4, tuning.MOST_UNPENALISED // min(outcome.outputs, tuning.MANY_CLASSES)
-    )
+    outputs = min(outcome.outputs, tuning.MANY_CLASSES)
+    return min(outcome.rows // 4, tuning.MOST_UNPENALISED // outputs)
 
 
 def prior(columns: int, outcome: Outcome) -> Floats:

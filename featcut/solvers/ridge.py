@@ -5,15 +5,14 @@ from itertools import count
 
 import numpy as np
 
-from featcut.arrays import Floats, Mask, products
+from featcut.arrays import Floats, Mask, gram, products
 from featcut.errors import ConvergenceError
-from featcut.families.base import Outcome
+from featcut.families.base import Outcome, damped
 
 _MAX_STEPS = 1000
 _QUIET_STEPS = 3
 _COMPONENTS = 32
-_PAIR_CELLS, _STEPS_PER_HESSIAN = 1 << 18, 6
-_DAMPING = 1e-4  # of the diagonal; it covers the rounding of float32
+_STEPS_PER_HESSIAN = 6
 
 # From the negative gradient and each row's curvature, nearly the Newton step.
 Preconditioner = Callable[[Floats, Floats], Floats]
@@ -41,16 +40,16 @@ class Components:
 
     def preconditioner(self, outcome: Outcome, eta: Floats, ridge: Floats) -> Preconditioner:
         """For fits near `eta`. The free columns share one ridge."""
-        curvature, strength = outcome.derivatives(eta)[1].sum(axis=1), ridge[self._free][:1] + 1e-12
+        curvature = outcome.derivatives(eta)[1].sum(axis=1)
+        strength = ridge[self._free].max(initial=1e-12)
         of_fixed = 1 / (curvature + ridge[:, None] + 1e-12)
         across = 1 / (curvature * self._rest + strength)
         along = 1 / (curvature * self._variances + strength) - across
 
         def solve(negative_gradient: Floats, _: Floats) -> Floats:
             step, own = negative_gradient * of_fixed, negative_gradient[self._free]
-            step[self._free] = own * across + self._components @ (
-                along * (self._components.T @ own)
-            )
+            scores = self._components.T @ own
+            step[self._free] = own * across + self._components @ (along * scores)
             return step
 
         return solve
@@ -58,21 +57,14 @@ class Components:
 
 def by_output(x: Floats, ridge: Floats) -> Preconditioner:
     """Each output's own Hessian. Among many classes, what two of them share is small."""
-    x, (first, second) = x.astype(np.float32), np.triu_indices(len(x))
-    step, calls = max(1, _PAIR_CELLS // len(first)), count()
-    stretches = [slice(start, start + step) for start in range(0, x.shape[1], step)]
+    x, calls = x.astype(np.float32), count()
     inverses: Floats = np.empty(0)
 
     def solve(negative_gradient: Floats, curvature: Floats) -> Floats:
         nonlocal inverses
         if next(calls) % _STEPS_PER_HESSIAN == 0:
-            pairs = ((x[first, rows] * x[second, rows], curvature[:, rows]) for rows in stretches)
-            hessians = np.empty((len(curvature), len(x), len(x)))
-            sums = np.sum([products(*pair) for pair in pairs], axis=0).T
-            hessians[:, first, second] = hessians[:, second, first] = sums
-            inverses = np.linalg.inv(
-                hessians + np.eye(len(x)) * (ridge + 1e-9 + _DAMPING * hessians)
-            )
+            hessians = [damped(gram(x, own, x.dtype), x.dtype) for own in curvature]
+            inverses = np.linalg.inv(hessians + np.diag(ridge + 1e-9))
         return np.einsum("oij,jo->io", inverses, negative_gradient)
 
     return solve

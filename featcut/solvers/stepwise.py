@@ -68,15 +68,13 @@ class Stepwise:
                     self._add_pair(subset, noise, moves)
                 self._grow(subset, noise, moves, look_ahead)
                 members, gain = subset.members, sum(move.gain for move in moves[made:])
-                if len(moves) > made and not (
-                    look_ahead and self._in_vain(best, subset, noise, gain)
-                ):
-                    state = self._shrink(self._proposed(best, members, moves))
-                    # The same members, fitted a little further, are no progress.
-                    if state.objective < best.objective - 1e-3 and {*state.members} != {
-                        *best.members
-                    }:
-                        break
+                if not moves[made:] or (look_ahead and self._in_vain(best, subset, noise, gain)):
+                    continue
+                state = self._shrink(self._proposed(best, members, moves))
+                # The same members, fitted a little further, are no progress.
+                is_new = {*state.members} != {*best.members}
+                if is_new and state.objective < best.objective - 1e-3:
+                    break
             else:
                 return best, gains / noise
             best = state
@@ -84,7 +82,8 @@ class Stepwise:
     def _in_vain(self, old: State, subset: Subset, noise: float, gain: float) -> bool:
         """Whether backward elimination, with no refit, leads from `subset` back to `old`.
 
-        `gain` lies between them. A better fit leaves less noise, which raises what a member brings.
+        It changes `subset`, which leads `old` by `gain`. A better fit leaves less noise, and that
+        raises what each member brings.
         """
         if self.outcome.rows < tuning.NEAR_QUADRATIC_ROWS:
             return False

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import Run, frame
+from support import TASKS, Run, frame, study
 
 from featcut import tuning
 from featcut.learners.shapes import _best_curve_gain
@@ -34,3 +34,20 @@ def test_the_gain_of_a_curve_on_bins_is_that_on_the_rows(seed):
     reference = left @ left - min(np.square(residual(z, c.apply(z))).sum() for c in CURVES)
     found = _best_curve_gain(z, z[None], left[None], np.ones(len(z)))
     assert found == pytest.approx(reference, rel=0.05, abs=1)
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_an_outcome_too_rare_for_the_scout_is_still_explained(task):
+    rng = np.random.default_rng(0)
+    x, rows = rng.normal(size=(6, 41_000)), np.arange(41_000)
+    scouted = study(frame(x, y=rows + 0.5), independent_rows=True).final.scout.observed.y[0]
+    rare = np.isin(rows, rng.choice(np.delete(rows, scouted.astype(int)), 40, replace=False))
+    x[3] += 3 * rare
+    outcome = {
+        "regression": {"y": rare * rng.lognormal(size=len(rows))},
+        "binary": {"y": rare},
+        "multiclass": {"y": np.where(rare, "c", np.where(x[5] > 0, "a", "b"))},
+        "count": {"y": rare * rng.integers(1, 9, len(rows))},
+        "survival": {"y": rng.uniform(1, 9, len(rows)), "event": rare},
+    }[task]
+    assert "x3" in Run(frame(x, **outcome), task=task, independent_rows=True, linear=True).names
