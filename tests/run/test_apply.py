@@ -18,6 +18,11 @@ from featcut.settings import Settings
 
 BATCHES, NEW = (ROOT / "sample_data" / name for name in ("batches.csv", "new_batches.csv"))
 RELEASED = ROOT / "tests" / "released"
+SHOWN = {  # of each released folder: a feature, its first stand-in, and the first reduced columns
+    "format-1": ("x0", "x1 (0.97)", ["pc1(x0+x1)", "x2", "x2 * x3"]),
+    "format-2": ("x0", "x1 (0.97)", ["x2", "x2 * x2", "x2 * x2 * x2"]),
+    "format-2-trees": ("x1", "x0 (0.97)", ["x2", "x1", "x3"]),
+}
 
 
 @pytest.fixture(scope="module")
@@ -109,7 +114,8 @@ def test_a_released_results_folder_still_opens(version, tmp_path):
     feature = json.loads((out / "model.json").read_text())["features"][0]
     assert feature in render_report([out])
     assert "lasso" in explain_column(out, feature)
-    assert "stand-ins           x1 (0.97)" in explain_column(out, "x0")
+    column, stand_in, terms = SHOWN[version]
+    assert f"stand-ins           {stand_in}" in explain_column(out, column)
     reduced, _ = apply_model(out, out / "rows.csv", Settings(), transform=True)
-    assert reduced.columns[:3] == ["pc1(x0+x1)", "x2", "x2 * x3"]
+    assert reduced.columns[:3] == terms
     assert job(BATCHES, out, target="yield")[0]
