@@ -21,7 +21,7 @@ RELEASED = ROOT / "tests" / "released"
 SHOWN = {  # of each released folder: a feature, its first stand-in, and the first reduced columns
     "format-1": ("x0", "x1 (0.97)", ["pc1(x0+x1)", "x2", "x2 * x3"]),
     "format-2": ("x0", "x1 (0.97)", ["x2", "x2 * x2", "x2 * x2 * x2"]),
-    "format-2-trees": ("x1", "x0 (0.97)", ["x2", "x1", "x3"]),
+    "format-2-trees": ("x1", "x0 (0.98)", ["x2", "x1", "x3"]),
 }
 
 
