@@ -11,6 +11,7 @@ Floats = NDArray[np.floating[Any]]
 Indices = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 
+_FEW_CELLS = 200_000  # multiplying them all is quicker than picking some out
 _GRAM_CELLS = 1 << 17
 
 
@@ -28,6 +29,13 @@ def weighted(x: Floats, weights: Floats) -> Floats:
 def products(x: Floats, vectors: Floats) -> Floats:
     """x @ vectors.T in the precision of `x`. Unlike `@`, `dot` always lets other threads run."""
     return np.dot(x, vectors.T.astype(x.dtype, copy=False))
+
+
+def linear(coef: Floats, x: Floats) -> Floats:
+    """The linear predictor of coefficients shaped (columns, outputs)."""
+    if x.size > _FEW_CELLS and 4 * len(used := np.flatnonzero(coef.any(axis=1))) < len(x):
+        coef, x = coef[used], x[used]
+    return np.dot(coef.T.astype(x.dtype), x).astype(float, copy=False)
 
 
 def gram(

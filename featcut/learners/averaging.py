@@ -7,10 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from featcut import tuning
-from featcut.arrays import Floats
+from featcut.arrays import Floats, linear
 from featcut.learners.paths import Rivals
 from featcut.model.terms import Basis, basis_of, column_of, columns_of, variables_of
-from featcut.solvers.newton import linear
 
 
 @dataclass(frozen=True)

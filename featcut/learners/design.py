@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from msgspec.structs import astuple
 
-from featcut.arrays import Floats, Indices
+from featcut.arrays import Floats, Indices, linear
 from featcut.learners.catalog import Catalog
 from featcut.learners.rows import Rows
 from featcut.learners.training import TrainingSet
@@ -35,7 +35,7 @@ from featcut.model.terms import (
     trend_ids,
     variables_of,
 )
-from featcut.solvers.newton import baseline, linear
+from featcut.solvers.newton import baseline
 
 
 class Design:

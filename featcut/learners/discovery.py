@@ -3,12 +3,11 @@
 import numpy as np
 
 from featcut import tuning
-from featcut.arrays import Floats, Indices, Mask, weighted
+from featcut.arrays import Floats, Indices, Mask, linear, weighted
 from featcut.learners.design import Design, Fit
 from featcut.learners.paths import Rivals
 from featcut.model.terms import curve_of, singles
 from featcut.solvers.inclusion import Posterior
-from featcut.solvers.newton import linear
 from featcut.solvers.sandwich import score_inflations
 
 

@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from featcut.arrays import Floats, Indices, weighted
+from featcut.arrays import Floats, Indices, linear, weighted
 from featcut.learners.design import Fit
 from featcut.learners.rows import Rows
 from featcut.learners.training import TrainingSet
 from featcut.model.terms import column_of, columns_of
-from featcut.solvers.newton import linear
 from featcut.solvers.projection import row_weights
 
 _VARIANCE_ROWS = 500  # they give the variance of the trees to within a tenth

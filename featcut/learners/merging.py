@@ -6,12 +6,11 @@ import numpy as np
 import scipy
 
 from featcut import tuning
-from featcut.arrays import Floats, Indices
+from featcut.arrays import Floats, Indices, linear
 from featcut.learners.design import Design, Fit, Group, Tuned, out_of_fold
 from featcut.learners.training import TrainingSet
 from featcut.model.terms import Basis, basis_of, column_of, singles, variables_of
 from featcut.settings import Settings
-from featcut.solvers.newton import linear
 from featcut.solvers.projection import row_weights
 
 

@@ -8,14 +8,14 @@ from functools import cached_property
 import numpy as np
 
 from featcut import tuning
-from featcut.arrays import Floats, Indices, Mask
+from featcut.arrays import Floats, Indices, Mask, linear
 from featcut.errors import ConvergenceError
 from featcut.families.base import Outcome
 from featcut.learners.design import Design, Fit
 from featcut.learners.search import Shortlist
 from featcut.learners.training import TrainingSet
 from featcut.model.terms import Basis, singles, variables_of
-from featcut.solvers.newton import linear, minimise, most_refitted, prior, refit
+from featcut.solvers.newton import minimise, most_refitted, prior, refit
 from featcut.solvers.ridge import Components, ridge_fit
 
 Step = Callable[[Design, int, Floats], Floats | None]  # from the last fit; None: go no further

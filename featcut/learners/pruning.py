@@ -6,12 +6,11 @@ from itertools import islice
 import numpy as np
 
 from featcut import tuning
-from featcut.arrays import Floats, Indices
+from featcut.arrays import Floats, Indices, linear
 from featcut.learners.averaging import Average
 from featcut.learners.design import Fit
 from featcut.learners.paths import Rivals
-from featcut.model.terms import Term, column_of, columns_in
-from featcut.solvers.newton import linear
+from featcut.model.terms import Term, column_of, columns_in, columns_of
 from featcut.solvers.projection import Projection, row_weights
 
 
@@ -27,7 +26,7 @@ class Pruner:
         largest = np.argsort(-sizes, kind="stable")[: design.fixed + tuning.PRUNING_CANDIDATES]
         candidates = np.union1d(largest[sizes[largest] > 0], first).astype(np.intp)
         self._used = sizes > 0
-        columns = {column_of(v) for p in candidates.tolist() for v in design.terms[p] if v >= 0}
+        columns = columns_of(design.terms[place] for place in candidates).tolist()
         places = np.union1d(candidates, self._terms_of(columns))
         self._projection = Projection(design.x, places, design.fixed, design.outcome, goal)
         self._order = dict.fromkeys(design.training.catalog.always.tolist())

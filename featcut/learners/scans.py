@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from featcut import tuning
-from featcut.arrays import Floats, Indices, gram
+from featcut.arrays import Floats, Indices, gram, linear
 from featcut.data.matrix.kernels import (
     CategoryStatistics,
     Correlations,
@@ -20,7 +20,6 @@ from featcut.learners.catalog import Catalog
 from featcut.learners.design import Design, Fit
 from featcut.learners.training import TrainingSet
 from featcut.model.terms import Basis, Term, is_effect, is_trend, singles
-from featcut.solvers.newton import linear
 
 _VECTOR_CELLS = 1 << 21
 _SCANNED = (Basis.VALUE, Basis.DEPTH, Basis.MISSING)

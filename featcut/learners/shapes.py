@@ -5,13 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from featcut import tuning
-from featcut.arrays import Floats, Indices, weighted
+from featcut.arrays import Floats, Indices, linear, weighted
 from featcut.learners.design import Design, Fit
 from featcut.learners.search import Limits, SearchResult, search
 from featcut.learners.training import TrainingSet
 from featcut.model.curves import BOWLS, CURVES, KNOT_STEP
 from featcut.model.terms import Basis, Term, columns_in, columns_of, curve_of, singles, variable
-from featcut.solvers.newton import linear
 from featcut.solvers.subset import Subset
 
 _FARTHEST = 64  # deviations; it bounds the number of bins

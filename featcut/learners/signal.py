@@ -6,12 +6,12 @@ import numpy as np
 import scipy
 
 from featcut import tuning
-from featcut.arrays import Indices
+from featcut.arrays import Indices, linear
 from featcut.learners.design import Design, Fit, Tuned, out_of_fold
 from featcut.learners.permutation import permutation_test
 from featcut.learners.training import TrainingSet
 from featcut.model.terms import columns_of
-from featcut.solvers.newton import baseline, linear
+from featcut.solvers.newton import baseline
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,12 @@ from functools import partial
 import numpy as np
 
 from featcut import tuning
-from featcut.arrays import Floats, Indices
+from featcut.arrays import Floats, Indices, linear
 from featcut.learners.averaging import exponential_weights
 from featcut.learners.design import Tuned
 from featcut.learners.training import TrainingSet
 from featcut.learners.trees import grow_trees, scaled
 from featcut.settings import Settings
-from featcut.solvers.newton import linear
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,11 @@ import numpy as np
 import scipy
 
 from featcut import tuning
-from featcut.arrays import Floats
+from featcut.arrays import Floats, linear
 from featcut.learners.design import Design, Fit, Trees
 from featcut.learners.scans import residual_of
 from featcut.learners.training import TrainingSet
 from featcut.model.forest import Forest
-from featcut.solvers.newton import linear
 
 _DIGITS = 5  # of a standardised threshold, and of a leaf's share of the linear predictor
 

@@ -7,9 +7,9 @@ the intercept is the latest level, and later rows need no date.
 import numpy as np
 
 from featcut import tuning
-from featcut.arrays import Floats, Indices
+from featcut.arrays import Floats, Indices, linear
 from featcut.families.base import Outcome
-from featcut.solvers.newton import baseline, linear
+from featcut.solvers.newton import baseline
 
 
 def trend_terms(outcome: Outcome, times: Indices) -> Floats:

@@ -11,23 +11,15 @@ import numpy as np
 import scipy
 
 from featcut import tuning
-from featcut.arrays import Floats, Indices, Mask, products
+from featcut.arrays import Floats, Indices, Mask, linear, products
 from featcut.errors import ConvergenceError
 from featcut.families.base import Outcome
 from featcut.solvers.ridge import by_output, ridge_fit
 
 _MAX_STEPS = 100
 _MAX_HALVINGS, _MAX_EXTRA_HALVINGS = 20, 100
-_FEW_CELLS = 200_000  # multiplying them all is quicker than picking some out
 _LARGE_MODEL = 60  # coefficients
 _ROUNDING = 1e-4  # of a loss that is computed from float32 columns
-
-
-def linear(coef: Floats, x: Floats) -> Floats:
-    """The linear predictor of coefficients shaped (columns, outputs)."""
-    if x.size > _FEW_CELLS and 4 * len(used := np.flatnonzero(coef.any(axis=1))) < len(x):
-        coef, x = coef[used], x[used]
-    return np.dot(coef.T.astype(x.dtype), x).astype(float, copy=False)
 
 
 def minimise(

@@ -12,9 +12,8 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from featcut.arrays import Floats, Indices, gram
+from featcut.arrays import Floats, Indices, gram, linear
 from featcut.families.base import Outcome
-from featcut.solvers.newton import linear
 
 _SPANNED = 10  # a column with under so many times the least ridge left adds nothing
 

@@ -5,7 +5,7 @@ from itertools import count
 
 import numpy as np
 
-from featcut.arrays import Floats, Mask, gram, products
+from featcut.arrays import Floats, Mask, gram, linear, products
 from featcut.errors import ConvergenceError
 from featcut.families.base import Outcome, damped
 
@@ -80,7 +80,7 @@ def ridge_fit(
 ) -> Floats:
     """Minimises  sum(loss) + sum_j ridge_j b_j² / 2, until a few steps gain under `tolerance`."""
     ridge = ridge[:, None]
-    coef, eta = start, (start.T.astype(x.dtype) @ x).astype(float)
+    coef, eta = start, linear(start, x)
     residual, curvature = outcome.derivatives(eta)
     direction, last_gradient, last_size = np.zeros_like(coef), np.zeros_like(coef), np.inf
     gains: list[float] = []

@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from featcut import tuning
-from featcut.arrays import Floats, Indices, products, weighted
+from featcut.arrays import Floats, Indices, linear, products, weighted
 from featcut.families.base import Outcome
-from featcut.solvers.newton import linear, prior, refit
+from featcut.solvers.newton import prior, refit
 from featcut.solvers.sandwich import RowTraits, average_inflation, threshold_factors
 from featcut.solvers.subset import Subset
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from featcut import tuning
-from featcut.arrays import Floats, Indices
+from featcut.arrays import Floats, Indices, linear
 from featcut.learners.averaging import Curve
 from featcut.learners.discovery import q_values
 from featcut.learners.final import Choice, FewestFeatures, all_features
@@ -19,7 +19,6 @@ from featcut.learners.sizing import list_sizes
 from featcut.learners.training import InnerFold, TrainingSet
 from featcut.model.terms import columns_of, distinct
 from featcut.results.summary import LassoFacts
-from featcut.solvers.newton import linear
 from featcut.stages.study import Study
 from featcut.stages.tables import scores_table
 from featcut.stages.values import Fitted, Searched, StageResult

@@ -7,11 +7,12 @@ import statsmodels.api as sm
 from sklearn import metrics
 from support import TASKS, example
 
+from featcut.arrays import linear
 from featcut.errors import DataError
 from featcut.families.encode import encode_target
 from featcut.families.multiclass import softmax
 from featcut.settings import Settings
-from featcut.solvers.newton import linear, minimise
+from featcut.solvers.newton import minimise
 
 
 def fitted(x, outcome):
