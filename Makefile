@@ -1,50 +1,51 @@
-PYTHON ?= python3
-BIN := .venv/bin
+# The Python that .python-version names. Where it is absent, python3 serves all but the tests.
+VERSION := $(shell cat .python-version)
+PYTHON ?= $(shell python$(VERSION) -V >/dev/null 2>&1 && echo python$(VERSION) || echo python3)
+FOUND := $(shell $(PYTHON) -c 'import sys; print(*sys.version_info[:2], sep=".")')
+VENV := .venv
+BIN := $(VENV)/bin
+# A mark for each Python, so that an environment of another one is made afresh.
+READY := $(VENV)/ready-$(FOUND)
 
-.PHONY: demo test floors bench accuracy docs
+# Some readers' libraries have no build for a newer Python yet.
+ifneq ($(filter test bench docs,$(MAKECMDGOALS)),)
+ifneq ($(FOUND),$(VERSION))
+$(error This needs Python $(VERSION): install it, so that python$(VERSION) runs)
+endif
+endif
+
+.PHONY: demo test bench accuracy docs
 .DELETE_ON_ERROR:
 
-demo: sample_data/broth.csv
+demo: sample_data/broth.csv | $(READY)
 	$(BIN)/featcut run $< --target titre
 	$(BIN)/featcut predict featcut-out sample_data/new_broth.csv | head -4
 	@echo "Open featcut-out/report.html"
 
-sample_data/broth.csv: sample_data/make_broth.py .venv/ready
+sample_data/broth.csv: sample_data/make_broth.py | $(READY)
 	$(BIN)/python $<
 
-test: .venv/ready-dev
+test: $(READY)-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/pytest -q -n auto
 
-# The tests, with the oldest version of each library that pyproject.toml allows.
-floors: .venv/floors/ready
-	.venv/floors/bin/pytest -q $(or $(TESTS),-n auto)
-
-bench: .venv/ready-dev
+bench: $(READY)-dev
 	$(BIN)/python -m benchmarks.speed $(CASES)
 
-accuracy: .venv/ready
+accuracy: $(READY)
 	$(BIN)/python -m benchmarks.accuracy $(CASES)
 
-docs: .venv/ready-dev
+docs: $(READY)-dev
 	$(BIN)/python tests/command_reference.py > docs/commands.md
 
-$(BIN)/python:
-	$(PYTHON) -m venv .venv
-
-.venv/ready: pyproject.toml | $(BIN)/python
+$(READY): pyproject.toml
+	test -e $@ || $(PYTHON) -m venv --clear $(VENV)
 	$(BIN)/python -m pip install -q -e .
 	touch $@
 
-.venv/ready-dev: .venv/ready
+$(READY)-dev: $(READY)
 	$(BIN)/python -m pip install -q -e ".[dev]"
-	touch $@
-
-.venv/floors/ready: pyproject.toml
-	$(PYTHON) -m venv --clear $(@D)
-	sed -nE 's/.*"([a-z0-9-]+)(\[[a-z]+\])?>=([0-9.]+)".*/\1==\3/p' $< | grep -v hatchling > $(@D)/pins.txt
-	$(@D)/bin/python -m pip install -q -c $(@D)/pins.txt -e ".[dev]"
 	touch $@

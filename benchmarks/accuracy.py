@@ -105,7 +105,7 @@ def main():
     asked = parser.parse_args()
 
     def show(name, results, forms):
-        means = map(format, np.mean(results, axis=0), forms.values())
+        means = map(format, np.mean(results, axis=0), forms.values(), strict=True)
         print("|", " | ".join([name, str(len(results)), *means]), "|", flush=True)
 
     with multiprocessing.get_context("spawn").Pool() as pool:

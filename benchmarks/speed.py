@@ -205,7 +205,7 @@ def main():
     for name in options.cases or (QUICK if options.quick else CASES):
         pair = CASES.get(name) or against_glmnet(Path(name).resolve(strict=True))
         rounds = [[timed(work, options.work) for work in pair] for _ in range(repeats)]
-        (ours, own), (theirs, other) = map(cells, pair, zip(*rounds, strict=True))
+        (ours, own), (theirs, other) = map(cells, pair, zip(*rounds, strict=True), strict=True)
         against_r += [ours / theirs] * (name not in CASES)
         row = name if name in CASES else Path(name).stem, own, pair[1].label, other
         print(f"| {' | '.join(row)} | {ours / theirs:.3g} |", flush=True)

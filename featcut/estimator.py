@@ -88,8 +88,6 @@ class FeatcutSelector(_Parameters, SelectorMixin, BaseEstimator):
         """For survival, `y` is the time. The other arguments hold a value per row."""
         if hasattr(X, "columns"):  # a frame keeps its categories, and is not copied
             validate_data(self, X, y, skip_check_array=True)
-            if (names := _arrow_names(X)) is not None:
-                self.feature_names_in_ = np.array(names, object)
         else:
             X = validate_data(
                 self,
@@ -135,14 +133,7 @@ class FeatcutSelector(_Parameters, SelectorMixin, BaseEstimator):
         if not hasattr(X, "columns"):
             return super().transform(X)
         chosen = self.get_support(indices=True).tolist()
-        names = _arrow_names(X)
-        if names is None or not hasattr(self, "feature_names_in_"):
-            validate_data(self, X, skip_check_array=True, reset=False)
-        elif names != self.feature_names_in_.tolist():
-            raise DataError(
-                "The feature names should match those that were passed during fit, in the same "
-                "order. Select the columns by feature_names_in_."
-            )
+        validate_data(self, X, skip_check_array=True, reset=False)
         if isinstance(X, pa.Table):
             return X.select(chosen)
         if hasattr(X, "iloc"):
@@ -169,13 +160,6 @@ class FeatcutSelector(_Parameters, SelectorMixin, BaseEstimator):
         tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
-
-
-def _arrow_names(frame: Any) -> list[str] | None:
-    """Not every version of scikit-learn sees the names of these frames."""
-    if isinstance(frame, pa.Table):
-        return list(frame.column_names)
-    return frame.columns if isinstance(frame, pl.DataFrame) else None
 
 
 def _time_and_event(outcome: np.ndarray, event: Any) -> tuple[Any, Any]:

@@ -1,19 +1,15 @@
 """What a job may use of the machine, and where it reports progress."""
 
 import os
-from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 import psutil
 
 from featcut.settings import Settings, byte_count
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 Progress = Callable[[str, float], None]  # what is being done, and the share of it that is done
 
 _CGROUPS = Path("/sys/fs/cgroup")
@@ -30,28 +26,24 @@ class Resources:
     progress: Progress = silent
 
     @classmethod
-    def allowed(cls, settings: Settings, progress: Progress = silent) -> "Resources":
+    def allowed(cls, settings: Settings, progress: Progress = silent) -> Resources:
         memory = byte_count(settings.memory) if settings.memory else _available_memory()
         return cls(settings.threads or _available_cores(), memory, progress)
 
-    def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    def map[Item, Result](
+        self, work: Callable[[Item], Result], items: Iterable[Item]
+    ) -> Iterator[Result]:
         """Results in order. Few items are in flight, which bounds memory."""
         if self.threads == 1:
             yield from map(work, items)
             return
         pool = ThreadPoolExecutor(self.threads)
-        running: deque[Future[Result]] = deque()
         try:
-            for item in items:
-                running.append(pool.submit(work, item))
-                if len(running) > 2 * self.threads:
-                    yield running.popleft().result()
-            while running:
-                yield running.popleft().result()
+            yield from pool.map(work, items, buffersize=2 * self.threads)
         finally:
             pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C must not wait for long work
 
-    def each(
+    def each[Item, Result](
         self, work: Callable[[Item], Result], items: Collection[Item], label: str
     ) -> dict[Item, Result]:
         """`work` on every item, with progress."""
@@ -79,6 +71,5 @@ def _available_memory() -> int:
 
 
 def _available_cores() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     quotas = [-(-quota // period) for quota, period in _cgroup_limits("cpu.max")]
-    return min([cores or 1, *quotas])
+    return min([os.process_cpu_count() or 1, *quotas])

@@ -24,7 +24,10 @@ from featcut.validation.held_out import held_out
 from featcut.validation.score import estimate
 
 ROOT = Path(__file__).parent.parent
-ENVIRONMENT = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+ENVIRONMENT = os.environ | {
+    "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
+    "PYTHONWARNINGS": "error::DeprecationWarning,error::FutureWarning",
+}
 
 
 def shell(command, cwd, **more):

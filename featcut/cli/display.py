@@ -28,7 +28,7 @@ class Display:
     def progress(self, work: str, share: float) -> None:
         pass
 
-    def announce(self, record: "StageRecord", reused: bool) -> None:
+    def announce(self, record: StageRecord, reused: bool) -> None:
         pass
 
     def line(self, text: str, style: str = "") -> None:
@@ -52,7 +52,7 @@ class PlainDisplay(Display):
     def details(self, place: Path, summary: Summary) -> None:
         pass
 
-    def announce(self, record: "StageRecord", reused: bool) -> None:
+    def announce(self, record: StageRecord, reused: bool) -> None:
         summary = record.summary
         *before, stage = summary.stages
         if not before or before[-1].task != stage.task:

@@ -19,7 +19,7 @@ from featcut.settings import Settings
 class Split:
     train: Indices  # ascending
     test: Indices
-    inner: tuple["Split", ...] = ()  # of the training rows alone
+    inner: tuple[Split, ...] = ()  # of the training rows alone
 
 
 @dataclass(frozen=True)

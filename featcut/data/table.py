@@ -34,7 +34,7 @@ class Table:
         ]
         return {self.names[n]: Variant(*about) for n, *about in self.variants.filter(named).rows()}
 
-    def without(self, names: list[str], reason: str) -> "Table":
+    def without(self, names: list[str], reason: str) -> Table:
         """The table with those of these columns set aside that it has."""
         named = self.names.is_in(names).to_numpy()
         aside = self.set_aside | dict.fromkeys(self.names.filter(named), reason)

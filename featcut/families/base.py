@@ -59,11 +59,11 @@ class Outcome(ABC):
 
     @classmethod
     @abstractmethod
-    def encode(cls, columns: OutcomeColumns) -> "Outcome":
+    def encode(cls, columns: OutcomeColumns) -> Outcome:
         """Reads the outcome, or says what is wrong with it."""
 
     @classmethod
-    def encode_as(cls, columns: OutcomeColumns, classes: list[str]) -> "Outcome":
+    def encode_as(cls, columns: OutcomeColumns, classes: list[str]) -> Outcome:
         """Reads another table's outcome for a saved model, which has these classes."""
         return cls.encode(columns)
 
@@ -134,7 +134,7 @@ class Outcome(ABC):
         """The Hessian of `x[columns]`, or one near enough to lead to the same optimum."""
         return damped(gram(x, self.derivatives(eta)[1][0], x.dtype, columns), x.dtype)
 
-    def condensed(self, x: Floats) -> tuple[Floats, "Outcome"]:
+    def condensed(self, x: Floats) -> tuple[Floats, Outcome]:
         """Fewer rows on which all coefficients have the same total loss, if there are such."""
         return x, self
 

@@ -44,7 +44,7 @@ class Binary(Labels):
         return cls.of(indicators, classes, columns)
 
     @classmethod
-    def of(cls, indicators: Floats, classes: list[str], columns: OutcomeColumns) -> "Binary":
+    def of(cls, indicators: Floats, classes: list[str], columns: OutcomeColumns) -> Binary:
         place = positive_place(classes, columns.settings.positive)
         ordered = [classes[1 - place], classes[place]]
         return cls(indicators[[place]], columns.weights, ordered, positive_sorts_first=not place)

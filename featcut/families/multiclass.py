@@ -112,4 +112,5 @@ class Multiclass(Labels):
         return Quadratic(residual / np.sqrt(spread)[:, None], weights, np.sqrt(spread))
 
     def score_ratio(self, eta: Floats) -> tuple[float, float]:
-        return self.y[eta.argmax(axis=0), np.arange(self.rows)] @ self.weights, self.weights.sum()
+        right = self.y[eta.argmax(axis=0), np.arange(self.rows)]
+        return float(right @ self.weights), float(self.weights.sum())

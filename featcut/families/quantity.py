@@ -14,5 +14,5 @@ class Quantity(Outcome):
 
     def score_ratio(self, eta: Floats) -> tuple[float, float]:
         """The share of the deviance that is explained."""
-        null = self.losses(np.zeros_like(eta) + self.start()).sum()
-        return null - self.losses(eta).sum(), null * bool(np.ptp(self.y))
+        null = float(self.losses(np.zeros_like(eta) + self.start()).sum())
+        return null - float(self.losses(eta).sum()), null * bool(np.ptp(self.y))

@@ -33,7 +33,7 @@ class _RiskSets:
     events_after: Indices  # per row, how many events come strictly later
 
     @classmethod
-    def of(cls, time: Floats, event: Floats, weights: Floats) -> "_RiskSets":
+    def of(cls, time: Floats, event: Floats, weights: Floats) -> _RiskSets:
         order = np.argsort(-time, kind="stable")
         events = order[event[order] > 0]
         _, starts, tie, sizes = np.unique(

@@ -5,7 +5,7 @@ levels. For least squares that gives the very fit of the indicators (Frisch, Wau
 """
 
 import numpy as np
-import scipy
+import scipy.sparse
 
 from featcut.arrays import Floats, Indices
 from featcut.families.base import Outcome

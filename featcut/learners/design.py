@@ -219,11 +219,11 @@ class Fit:
     trees: Trees | None = None
 
     @classmethod
-    def of(cls, design: Design, members: Indices, coef: Floats) -> "Fit":
+    def of(cls, design: Design, members: Indices, coef: Floats) -> Fit:
         return cls([design.terms[member] for member in members], coef, design.training.log_outcome)
 
     @classmethod
-    def without_features(cls, design: Design) -> "Fit":
+    def without_features(cls, design: Design) -> Fit:
         return cls.of(design, np.arange(design.fixed), design.baseline[: design.fixed])
 
     def on(self, design: Design) -> Floats:

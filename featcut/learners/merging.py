@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 import numpy as np
-import scipy
+import scipy.cluster.hierarchy
+import scipy.special
 
 from featcut import tuning
 from featcut.arrays import Floats, Indices, linear

@@ -81,7 +81,7 @@ class Rivals:
             "polynomial": Path(self.design, tuning.RIDGE_STEPS, self._polynomial),
         }
 
-    def on_scale(self, scale: int) -> "Rivals":
+    def on_scale(self, scale: int) -> Rivals:
         """The same rivals, with each column on this scale if it has it."""
         if scale not in self._on_scale:
             other = Rivals(self.training, self.shortlist, self._keep_design, self.stride, scale)
@@ -90,7 +90,7 @@ class Rivals:
         return self._on_scale[scale]
 
     @cached_property
-    def on_plain_outcome(self) -> "Rivals":
+    def on_plain_outcome(self) -> Rivals:
         """The same rivals and searched terms, for the outcome in its own units."""
         if not self.searched.log_outcome:
             return self

@@ -25,7 +25,7 @@ class Rows:
     def __len__(self) -> int:
         return len(self._numbers)
 
-    def take(self, positions: Indices) -> "Rows":
+    def take(self, positions: Indices) -> Rows:
         return Rows(self._scanner, self._preprocessing, self._numbers[positions])
 
     def read(self, variables: Indices, precise: bool, out: Floats | None = None) -> Floats:

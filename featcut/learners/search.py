@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
-import scipy
+import scipy.special
 
 from featcut import tuning
 from featcut.arrays import Floats, Indices

@@ -75,7 +75,7 @@ def _of_like_size(sizes: Indices) -> Indices:
     """Per unit, a class of enough units that have its size or the next sizes."""
     _, size_rank, counts = np.unique(sizes, return_inverse=True, return_counts=True)
     classes, current, filled = [], 0, 0
-    for count, left in zip(counts, counts[::-1].cumsum()[::-1], strict=True):
+    for count, left in zip(counts.tolist(), counts[::-1].cumsum()[::-1].tolist(), strict=True):
         if min(filled, left) >= tuning.TRADING_UNITS:
             current, filled = current + 1, 0
         classes.append(current)

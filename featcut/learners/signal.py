@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-import scipy
+import scipy.special
 
 from featcut import tuning
 from featcut.arrays import Indices, linear

@@ -28,7 +28,7 @@ class TrainingSet:
     spread: Floats  # per row, the mean square of its standardised features
     chronology: Indices | None  # the rows' positions, earliest first, if time matters
     trend: Floats  # (terms, rows); none unless the rows have an order in time
-    inner_folds: list["InnerFold"] = field(default_factory=list)
+    inner_folds: list[InnerFold] = field(default_factory=list)
 
     @cached_property
     def scale(self) -> OutcomeScale:
@@ -52,7 +52,7 @@ class TrainingSet:
         if (column := self.catalog.absorbed) is None:
             return None
         (levels,) = self.rows.read(variable(np.array([column]), Basis.EFFECT), precise=True)
-        return Absorption(levels, self.catalog.level_counts[column], self.outcome)
+        return Absorption(levels, len(self.catalog.levels[column]), self.outcome)
 
     @property
     def traits(self) -> RowTraits:
@@ -60,7 +60,7 @@ class TrainingSet:
         return RowTraits(self.spread, self.chronology, absorbed)
 
     @cached_property
-    def scout(self) -> "TrainingSet | None":
+    def scout(self) -> TrainingSet | None:
         """Of a very tall set, evenly spaced rows that show its strong columns at little cost."""
         if len(self.rows) < tuning.SCOUTED_ROWS:
             return None
@@ -82,11 +82,11 @@ class TrainingSet:
             inner_folds=[],
         )
 
-    def on_scale(self, logged: bool) -> "TrainingSet":
+    def on_scale(self, logged: bool) -> TrainingSet:
         return self if logged == self.log_outcome else self._on_other_scale
 
     @cached_property
-    def _on_other_scale(self) -> "TrainingSet":
+    def _on_other_scale(self) -> TrainingSet:
         return replace(self, log_outcome=not self.log_outcome)
 
     def design_effect(self, residual: Floats) -> float:
@@ -106,7 +106,7 @@ class TrainingSet:
 
     def pooled(self, etas: Sequence[Floats]) -> Floats:
         """The inner folds' predictions, from own units to the scale of `validation_outcome`."""
-        return self.scale.forward(np.hstack(etas), least=self.observed.y.min())
+        return self.scale.forward(np.hstack(etas), least=float(self.observed.y.min()))
 
 
 @dataclass(frozen=True, eq=False)

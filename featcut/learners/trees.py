@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import scipy
+import scipy.special
 
 from featcut import tuning
 from featcut.arrays import Floats, linear
@@ -46,10 +46,17 @@ class Grown:
         return Trees(forest, gains / (gains.sum() + 1e-300))
 
 
+def import_trees() -> None:
+    """Call it before threads grow any: two threads that import at once can deadlock.
+
+    It takes a second, which the earlier stages and --linear need not wait for.
+    """
+    import sklearn.tree  # noqa: F401
+
+
 def grow_trees(design: Design, seed: int, leaf_size: int, share: float = 1.0) -> Grown:
     """On the design's standardised variables."""
-    # It takes a second to load, and a run on a few linear effects never gets here.
-    from sklearn import config_context
+    from sklearn import config_context  # see `import_trees`
     from sklearn.tree import ExtraTreeRegressor
 
     outcome, random = design.outcome, np.random.RandomState(seed)

@@ -16,7 +16,7 @@ def trend_terms(outcome: Outcome, times: Indices) -> Floats:
     """Shaped (terms, rows), with the number of knots that Akaike's criterion prefers."""
     distinct, time = np.unique(times, return_inverse=True)
     sizes = np.bincount(time)
-    position = (sizes.cumsum() - sizes)[time] / max(len(times) - sizes[-1], 1)
+    position = (sizes.cumsum() - sizes)[time] / max(len(times) - int(sizes[-1]), 1)
     most = min(len(distinct) - 1, max(1, len(times) // tuning.ROWS_PER_KNOT))
     options = [_tents(position, count) for count in np.unique(np.minimum(tuning.TREND_TERMS, most))]
 

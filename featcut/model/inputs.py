@@ -24,7 +24,7 @@ class Standard(Struct, frozen=True):
     high: float
 
     @classmethod
-    def of(cls, standardiser: Standardiser, place: int) -> "Standard":
+    def of(cls, standardiser: Standardiser, place: int) -> Standard:
         if np.isinf(standardiser.sd[place]):
             return cls(0.0, 1.0, 0.0, 0.0)
         return cls(*(float(getattr(standardiser, name)[place]) for name in cls.__struct_fields__))

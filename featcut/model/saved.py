@@ -95,7 +95,7 @@ class Model(Struct, frozen=True, kw_only=True):
     usual: list[Usual] = []
     related_rows: bool = False  # the training rows had groups or an order in time
     fingerprint: Fingerprint | None = None
-    covariates: "Model | None" = None  # of the --always columns alone
+    covariates: Model | None = None  # of the --always columns alone
 
     def __post_init__(self) -> None:
         outputs = family(self.task).outputs_for(self.classes)
@@ -155,7 +155,7 @@ class Model(Struct, frozen=True, kw_only=True):
         return encode_json(self).decode()
 
     @classmethod
-    def load(cls, file: Path) -> "Model":
+    def load(cls, file: Path) -> Model:
         return decode_versioned(file, cls)
 
     def sources(self, rows: pl.DataFrame) -> Floats:

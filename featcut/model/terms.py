@@ -5,7 +5,7 @@ integer holds both, so that lists of variables are arrays. A *term* multiplies v
 """
 
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from featcut.arrays import Floats, Indices
 from featcut.model.curves import CURVES, Curve
 
 Term = tuple[int, ...]  # the variables that it multiplies; none for the intercept
-Numbers = TypeVar("Numbers", int, Indices)
 
 
 class Basis:
@@ -32,15 +31,17 @@ class Basis:
 _BASIS_BITS = 16
 
 
-def variable(column: Numbers, basis: Numbers | int = Basis.VALUE) -> Numbers:
+def variable[Numbers: (int, Indices)](
+    column: Numbers, basis: Numbers | int = Basis.VALUE
+) -> Numbers:
     return (column << _BASIS_BITS) + basis
 
 
-def column_of(variables: Numbers) -> Numbers:
+def column_of[Numbers: (int, Indices)](variables: Numbers) -> Numbers:
     return variables >> _BASIS_BITS
 
 
-def basis_of(variables: Numbers) -> Numbers:
+def basis_of[Numbers: (int, Indices)](variables: Numbers) -> Numbers:
     return variables & ((1 << _BASIS_BITS) - 1)
 
 

@@ -87,7 +87,7 @@ class Source(ABC):
         """What `of` sums over these columns; None unless that is cheaper than reading them."""
         return None
 
-    def transposed(self) -> "Source":
+    def transposed(self) -> Source:
         """The same file, with a feature in each row."""
         raise DataError(f"{self.title} cannot have its features in rows: drop --features-in-rows.")
 

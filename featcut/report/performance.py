@@ -112,7 +112,8 @@ def evaluation_lines(evaluation: Evaluation) -> list[str]:
 def _aligned(table: Table) -> list[str]:
     first, *others = (max(map(len, column)) for column in zip(*table, strict=True))
     return [
-        "  ".join([row[0].ljust(first), *map(str.rjust, row[1:], others)]).rstrip() for row in table
+        "  ".join([row[0].ljust(first), *map(str.rjust, row[1:], others, strict=True)]).rstrip()
+        for row in table
     ]
 
 

@@ -115,7 +115,7 @@ class Folder:
 def _has_features(model: Path) -> bool:
     try:
         return bool(msgspec.json.decode(model.read_bytes(), type=_ModelFeatures).features)
-    except (FileNotFoundError, msgspec.DecodeError):
+    except FileNotFoundError, msgspec.DecodeError:
         return False
 
 

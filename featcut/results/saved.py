@@ -2,7 +2,6 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
 
 import polars as pl
 
@@ -12,7 +11,6 @@ from featcut.results.summary import StageFacts, Summary
 from featcut.results.version_1 import upgrade_summary
 from featcut.results.versioned import damaged, decode_versioned
 
-Kind = TypeVar("Kind", bound=StageFacts)
 _UNREADABLE = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 
 
@@ -38,7 +36,7 @@ class Saved:
     def has_signal(self) -> bool:
         return any(name not in self.settings.always for name in self.summary.features or [])
 
-    def facts(self, kind: type[Kind]) -> Kind | None:
+    def facts[Kind: StageFacts](self, kind: type[Kind]) -> Kind | None:
         return next((stage for stage in self.summary.stages if isinstance(stage, kind)), None)
 
     def find(self, name: str) -> Path:

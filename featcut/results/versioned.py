@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
 from featcut.errors import DataError
 
 FORMAT_VERSION = 2
-Content = TypeVar("Content")
 
 
 def damaged(file: Path, cause: object) -> DataError:
@@ -21,7 +20,7 @@ def encode_json(content: msgspec.Struct) -> bytes:
     return msgspec.json.format(msgspec.json.encode(content), indent=1) + b"\n"
 
 
-def decode_versioned(
+def decode_versioned[Content](
     file: Path, kind: type[Content], upgrade: Callable[[dict[str, Any]], Any] | None = None
 ) -> Content:
     """Checks the whole file against its type. `upgrade` turns version 1 into today's."""

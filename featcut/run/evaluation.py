@@ -106,7 +106,7 @@ class Evaluator:
             return none
         if trained.any():
             self._notes.append(
-                f"Left out {counted(trained.sum(), 'row')} that the model was trained on."
+                f"Left out {counted(int(trained.sum()), 'row')} that the model was trained on."
             )
         return trained
 
@@ -128,7 +128,7 @@ class Evaluator:
         if (wild := wild_outcomes(target.outcome.take(used))).any():
             value = target.outcome.y[0, used[wild][0]]
             notes.append(
-                f"Left out {counted(wild.sum(), 'row')} with a wild outcome, such as {value:g}."
+                f"Left out {counted(int(wild.sum()), 'row')} with wild outcomes, like {value:g}."
             )
         self._notes, used = self._notes + notes, used[~wild]
         units = np.arange(len(columns)) if groups is None else level_numbers(columns[groups])

@@ -1,11 +1,9 @@
 """Runs stages on a data file and a results folder, reusing whatever is already finished."""
 
-import threading
 import warnings
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -28,8 +26,6 @@ from featcut.run.writing import write_stage
 from featcut.settings import STAGES, Settings, names_in
 from featcut.stages.study import Keeper, Study, keep_nothing
 from featcut.stages.values import Value
-
-_LATER = ("scipy.special", "pygal", "jinja2")
 
 
 @dataclass
@@ -184,9 +180,6 @@ class _Runner:
         copy = TableCopy(self._folder, digest(self._source, self._labels, reading))
         if (table := copy.load()) is not None:
             return table
-        if not self._keeps_table:
-            # A core is idle while the file is opened, and the later stages will need these.
-            threading.Thread(target=lambda: list(map(import_module, _LATER)), daemon=True).start()
         placement = copy.placement(0 if in_file else resources.memory, cluster)
         table = read_table(data, settings, placement, resources, self._needs_target)
         require_unchanged(data, self._source)

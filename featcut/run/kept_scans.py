@@ -2,14 +2,12 @@
 
 import shutil
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from featcut.results.folder import Folder
 from featcut.run.checksums import is_intact, seal
 from featcut.run.keys import digest
 from featcut.run.packing import pack, unpack
-
-Kept = TypeVar("Kept")
 
 
 class KeptScans:
@@ -18,7 +16,9 @@ class KeptScans:
     def __init__(self, folder: Folder, key: str) -> None:
         self._folder, self._key = folder, key
 
-    def __call__(self, name: str, kind: Any, compute: Callable[[], Kept], of: bytes = b"") -> Kept:
+    def __call__[Kept](
+        self, name: str, kind: Any, compute: Callable[[], Kept], of: bytes = b""
+    ) -> Kept:
         place, key = self._folder.private / "scans" / name, digest(self._key, of)
         if (place / key).is_file() and is_intact(place):
             found: Kept = unpack((place / key).read_bytes(), kind)

@@ -72,7 +72,7 @@ class Records:
         try:
             about = msgspec.msgpack.decode((place / _ABOUT).read_bytes(), type=dict)
             return msgspec.convert(about | {"place": place}, StageRecord)
-        except (OSError, msgspec.DecodeError, UnicodeDecodeError):
+        except OSError, msgspec.DecodeError, UnicodeDecodeError:
             return None
 
     def save(self, draft: Path, value: Value, **about: Any) -> StageRecord:

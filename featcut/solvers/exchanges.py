@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import scipy
+import scipy.linalg
 
 from featcut.arrays import Floats, Indices, Mask
 

@@ -11,7 +11,7 @@ Gibbs sampling: every step flips one column, most often one that is in doubt.
 from dataclasses import dataclass
 
 import numpy as np
-import scipy
+import scipy.special
 
 from featcut.arrays import Floats, Indices, Mask
 from featcut.solvers.subset import Subset

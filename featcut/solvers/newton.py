@@ -8,7 +8,7 @@ import math
 from contextlib import suppress
 
 import numpy as np
-import scipy
+import scipy.linalg
 
 from featcut import tuning
 from featcut.arrays import Floats, Indices, Mask, linear, products
@@ -137,7 +137,7 @@ def _held_step(
 
 
 def _solve(hessian: Floats, right: Floats) -> Floats:
-    if len(right) > 2 * _LARGE_MODEL:  # Cholesky's half of the work is then worth SciPy's import
+    if len(right) > 2 * _LARGE_MODEL:  # Cholesky's half of the work then outweighs the extra call
         with suppress(np.linalg.LinAlgError):
             upper = np.linalg.cholesky(hessian).T
             return np.asarray(scipy.linalg.cho_solve((upper, False), right, check_finite=False))

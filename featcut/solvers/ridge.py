@@ -27,7 +27,7 @@ class Components:
     def __init__(self, x: Floats, free: Mask) -> None:
         own, rows = x[free], x.shape[1]
         rank = min(_COMPONENTS, len(own) - 1, rows - 1) if len(own) else 0
-        sketch = own @ np.random.default_rng(0).standard_normal((rows, rank), x.dtype)
+        sketch = own @ np.random.default_rng(0).standard_normal((rows, rank), np.float32)
         basis = np.linalg.qr(sketch.astype(float))[0]
         scores = (basis.T.astype(x.dtype) @ own).astype(float) / np.sqrt(rows)
         variances, directions = np.linalg.eigh(scores @ scores.T)

@@ -1,7 +1,7 @@
 """Stage 4: the LASSO path, and from it and its rivals the final few features."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -17,13 +17,12 @@ from featcut.learners.pruning import Pruner
 from featcut.learners.signal import SignalTest
 from featcut.learners.sizing import list_sizes
 from featcut.learners.training import InnerFold, TrainingSet
+from featcut.learners.trees import import_trees
 from featcut.model.terms import columns_of, distinct
 from featcut.results.summary import LassoFacts
 from featcut.stages.study import Study
 from featcut.stages.tables import scores_table
 from featcut.stages.values import Fitted, Searched, StageResult
-
-Result = TypeVar("Result")
 
 
 def lasso(study: Study, incoming: Searched, offered: Indices) -> StageResult[Fitted]:
@@ -37,6 +36,8 @@ def lasso(study: Study, incoming: Searched, offered: Indices) -> StageResult[Fit
             _ = learned.q_values  # now, while other threads fit the folds
         return learned
 
+    if not study.settings.linear:
+        import_trees()
     final, *folds = _learn(study, incoming, rivals, fewest)
     if not final.signal.found:
         final.weigh_rivals()  # the tables show the path all the same
@@ -106,7 +107,7 @@ def _rivals(study: Study, incoming: Searched) -> dict[str, Rivals]:
     }
 
 
-def _learn(
+def _learn[Result](
     study: Study, incoming: Searched, rivals: dict[str, Rivals], learner: Callable[..., Result]
 ) -> list[Result]:
     """The final set's result, then each fold's. A learner gets no rivals but its own."""

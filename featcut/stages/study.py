@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
 from hashlib import blake2b
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -31,8 +31,6 @@ from featcut.model.terms import Basis, variable
 from featcut.phrases import named_rows
 from featcut.settings import Settings
 
-Kept = TypeVar("Kept")
-
 # A fit to fewer rows is all small steps, and threads would only queue for Python's lock.
 _THREADED_ROWS = 400
 
@@ -40,12 +38,12 @@ _THREADED_ROWS = 400
 class Keeper(Protocol):
     """Gives what `compute` gives, a `kind`; it may have kept that for the same name and `of`."""
 
-    def __call__(
+    def __call__[Kept](
         self, name: str, kind: Any, compute: Callable[[], Kept], of: bytes = b""
     ) -> Kept: ...
 
 
-def keep_nothing(name: str, kind: Any, compute: Callable[[], Kept], of: bytes = b"") -> Kept:
+def keep_nothing[Kept](name: str, kind: Any, compute: Callable[[], Kept], of: bytes = b"") -> Kept:
     return compute()
 
 

@@ -7,6 +7,7 @@ from featcut.learners.search import Ranking, Shortlist
 from featcut.learners.shortening import leading_features, shortened, top_of_shortlist
 from featcut.learners.stacking import stack
 from featcut.learners.training import TrainingSet
+from featcut.learners.trees import import_trees
 from featcut.stages.study import Study
 from featcut.stages.values import Fitted, Screened, Searched, Value
 
@@ -49,5 +50,7 @@ def _top_of_models(study: Study, value: Fitted, count: int) -> Fitted:
         shorter = shortened(training, model, features[:count])
         return stack(training, shorter, model.fit.trees is not None, study.settings)[0]
 
+    if any(model.fit.trees for model in models.values()):
+        import_trees()
     final, *folds = study.resources.each(top, models, "cutting").values()
     return replace(value, final=final, folds=folds)

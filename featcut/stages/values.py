@@ -1,7 +1,6 @@
 """What passes from stage to stage. A dictionary has an entry per training set, by its key."""
 
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
 
 import polars as pl
 
@@ -31,7 +30,7 @@ class Candidates:
         return training.key in self.ruled_out
 
     @property
-    def candidates(self) -> "Candidates":
+    def candidates(self) -> Candidates:
         return self
 
     def columns_for(self, training: TrainingSet) -> Indices:
@@ -75,11 +74,10 @@ class Fitted:
 
 
 Value = Candidates | Screened | Searched | Fitted
-Produced = TypeVar("Produced", bound=Value, covariant=True)
 
 
 @dataclass(frozen=True)
-class StageResult(Generic[Produced]):
+class StageResult[Produced: Value]:
     value: Produced
     kept: Indices  # the stage's list, best first, with the covariates
     facts: Facts

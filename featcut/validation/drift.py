@@ -63,7 +63,9 @@ def _beyond_chance(
 def _more_than(cells: Mask, share: float, usual: Usual, margin: float) -> bool:
     """Whether clearly more of the cells are true than `share` of the training rows were."""
     chance = share + 2 * np.sqrt(share / usual.rows) + 2 / usual.rows
-    return bool(cells.mean() >= share + margin) and _beyond_chance(cells.sum(), len(cells), chance)
+    return bool(cells.mean() >= share + margin) and _beyond_chance(
+        int(cells.sum()), len(cells), chance
+    )
 
 
 def _recoded(level_numbers: Floats, unseen: set[str], levels: list[str]) -> _Finding | None:

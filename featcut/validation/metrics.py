@@ -52,7 +52,7 @@ def _two_classes(said: Predictions) -> dict[str, float]:
     return {
         "auc": said.score(),
         "average_precision": _average_precision(y, eta, weights),
-        "brier": np.average((logistic(eta) - y) ** 2, weights=weights),
+        "brier": float(np.average((logistic(eta) - y) ** 2, weights=weights)),
         "calibration_slope": _slope(said.outcome, eta),
         "calibration_intercept": _offset(y, eta, weights),
         **{name: own[1] for name, own in class_rates(table).items()},
@@ -66,12 +66,13 @@ def _many_classes(said: Predictions) -> dict[str, float]:
     assert isinstance(outcome, Labels)
     chances, weights, present = outcome.probabilities(said.eta), outcome.weights, outcome.y.any(1)
     pairs = list(zip(outcome.y[present], chances[present], strict=True))
+    sensitivities = class_rates(confusion(said, weights))["sensitivity"]
     return {
         "accuracy": said.score(),
-        "balanced_accuracy": class_rates(confusion(said, weights))["sensitivity"][present].mean(),
+        "balanced_accuracy": float(sensitivities[present].mean()),
         "auc": float(np.mean([Binary(y[None], weights).score(p[None]) for y, p in pairs])),
         "average_precision": float(np.mean([_average_precision(*pair, weights) for pair in pairs])),
-        "brier": np.average(np.square(chances - outcome.y).sum(axis=0), weights=weights),
+        "brier": float(np.average(np.square(chances - outcome.y).sum(axis=0), weights=weights)),
     }
 
 

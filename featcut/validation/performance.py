@@ -2,7 +2,7 @@
 
 import numpy as np
 import polars as pl
-import scipy
+import scipy.special
 from msgspec import structs
 
 from featcut.arrays import Floats

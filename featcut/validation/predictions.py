@@ -22,7 +22,7 @@ class Predictions:
     strata: Indices | None = None  # if set, the score compares rows only within one
     covariates_eta: Floats | None = None  # of the model of the --always columns alone
 
-    def take(self, rows: Indices) -> "Predictions":
+    def take(self, rows: Indices) -> Predictions:
         return Predictions(
             self.outcome.take(rows),
             self.eta[:, rows],
@@ -47,19 +47,16 @@ class Predictions:
         own = replace(self.outcome.take(rows), weights=self.outcome.weights[rows])
         return own.score_ratio(eta[:, rows])
 
-    def jackknife(self, seed: int) -> tuple[Iterator["Predictions"], float]:
+    def jackknife(self, seed: int) -> tuple[Iterator[Predictions], float]:
         """These rows without each block of whole units, and a factor for the variance found so.
 
         Of very many rows only a sample takes part, and the factor makes up for that.
         """
         _, unit = np.unique(self.units, return_inverse=True)
-        count = tuning.JACKKNIFE_BLOCKS
-        dealt = max(count, min(count * len(unit) // tuning.JACKKNIFE_ROWS, unit.max() + 1))
-        block = (np.random.default_rng([seed, 3]).permutation(unit.max() + 1) % dealt)[unit]
-        rests = (
-            np.flatnonzero((block != n) & (block < count))
-            for n in range(min(count, unit.max() + 1))
-        )
+        count, units = tuning.JACKKNIFE_BLOCKS, int(unit.max()) + 1
+        dealt = max(count, min(count * len(unit) // tuning.JACKKNIFE_ROWS, units))
+        block = (np.random.default_rng([seed, 3]).permutation(units) % dealt)[unit]
+        rests = (np.flatnonzero((block != n) & (block < count)) for n in range(min(count, units)))
         return (self.take(rest) for rest in rests if len(rest)), count / dealt
 
     def table(self) -> pl.DataFrame:

@@ -1,7 +1,7 @@
 """The score of the final model on new rows, from rows that had no part in choosing it."""
 
 import numpy as np
-import scipy
+import scipy.special
 
 from featcut import tuning
 from featcut.arrays import Floats

@@ -9,6 +9,7 @@ from scipy import stats
 from scipy.sparse import csc_array
 
 from featcut.data.matrix.extended import ExtendedMatrix
+from featcut.data.matrix.kernels import level_sums
 from featcut.data.matrix.packed import PackedMatrix, count_codes
 from featcut.data.matrix.products import Products
 from featcut.data.matrix.sparse_store import Spool, sparse_matrix
@@ -160,8 +161,7 @@ def test_products_fill_missing_cells_with_each_training_sets_mean(matrix, values
 
 def test_level_sums(matrix, values):
     vectors = np.random.default_rng(1).random((2, ROWS), np.float32)
-    (block,) = matrix.blocks(LEVELS, 16 * ROWS)
-    sums, starts = block.level_sums(vectors)
+    sums, starts = level_sums(matrix.take(LEVELS, None), vectors)
     expected = [vectors @ (values[column] == level) for column in LEVELS for level in range(3)]
     assert (sums, starts.tolist()) == (pytest.approx(np.array(expected), rel=1e-5), [0, 3])
 

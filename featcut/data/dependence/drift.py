@@ -2,7 +2,7 @@
 
 import numpy as np
 import polars as pl
-import scipy
+import scipy.special
 
 from featcut import tuning
 from featcut.arrays import Floats, Indices, autocorrelations

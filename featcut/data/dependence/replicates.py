@@ -89,7 +89,7 @@ def _leaves(points: Floats, rows: Indices, rng: np.random.Generator) -> Iterator
     if len(rows) <= tuning.LEAF_ROWS:
         yield rows
         return
-    along = points[rows] @ rng.standard_normal(points.shape[1], np.float32)
+    along = points[rows] @ rng.standard_normal(len(points.T), np.float32)
     for half in np.array_split(rows[along.argsort()], 2):
         yield from _leaves(points, half, rng)
 

@@ -21,7 +21,7 @@ class Sketch:
     telling: Mask  # per row, whether enough of its cells differ from the usual to compare it by
 
     @classmethod
-    def of(cls, matrix: Matrix, columns: Indices, rows: Indices) -> "Sketch":
+    def of(cls, matrix: Matrix, columns: Indices, rows: Indices) -> Sketch:
         columns = sample_of(columns[matrix.scale[columns] > 0], len(rows))
         x, absent = zero_missing(matrix.take(columns, rows))
         present = 1 - absent

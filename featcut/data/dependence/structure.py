@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
+from scipy.sparse import coo_array, csgraph
 
 from featcut import tuning
 from featcut.arrays import Indices
@@ -98,8 +99,6 @@ class _Inference:
         one, other = self._unit[links]
         if (one == other).all():
             return
-        from scipy.sparse import coo_array, csgraph  # most tables never get here
-
         graph = coo_array((np.ones(len(one)), (one, other)), (self._units, self._units))
         count, merged = csgraph.connected_components(graph, directed=False)
         unit = merged[self._unit].astype(np.intp)

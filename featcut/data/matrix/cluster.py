@@ -13,7 +13,7 @@ from featcut.data.matrix.protocol import Matrix
 from featcut.data.matrix.scanner import Kernel, Scanner
 from featcut.data.matrix.store import Cluster
 from featcut.errors import DataError, FeatcutError, UsageError
-from featcut.resources import Item, Resources, Result
+from featcut.resources import Resources
 
 _CONNECT_SECONDS = 5
 _WORKER_SECONDS = 30  # time for a lost worker to be replaced
@@ -39,7 +39,9 @@ def connect(address: str) -> Iterator[Cluster]:
         yield partial(on_workers, client)
 
 
-def on_workers(client: Any, work: Callable[[Item], Result], items: list[Item]) -> Iterator[Result]:
+def on_workers[Item, Result](
+    client: Any, work: Callable[[Item], Result], items: list[Item]
+) -> Iterator[Result]:
     """Like `map`. `work` is sent to each worker once."""
     from dask import delayed
 
@@ -59,7 +61,7 @@ def on_workers(client: Any, work: Callable[[Item], Result], items: list[Item]) -
         ) from error
 
 
-def _task(work: Callable[[Item], Result], item: Item) -> Result:
+def _task[Item, Result](work: Callable[[Item], Result], item: Item) -> Result:
     threadpool_limits(1, "blas")  # a worker's threads are its parallelism
     return work(item)
 

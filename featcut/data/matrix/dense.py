@@ -69,7 +69,7 @@ class DenseMatrix(Dense):
     @classmethod
     def mapped(
         cls, file: Path, rows: int, shift: Floats, scale: Floats, missing: Indices
-    ) -> "DenseMatrix":
+    ) -> DenseMatrix:
         return DenseMatrix(rows, map_cells(file, rows, len(shift)), shift, scale, missing, file)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -133,18 +133,6 @@ class DenseBlock:
 
     def row_sums(self) -> Floats:
         return row_sums(self.cells)
-
-    def level_sums(self, vectors: Floats) -> tuple[Floats, Indices]:
-        from scipy.sparse import coo_array  # `predict` need not load SciPy
-
-        columns, rows = np.nonzero(~np.isnan(self.cells))
-        levels = self.cells - np.fmin.reduce(self.cells, axis=1, keepdims=True)
-        counts = np.nan_to_num(np.fmax.reduce(levels, axis=1)).astype(np.intp) + 1
-        starts = counts.cumsum() - counts
-        places = starts[columns] + levels[columns, rows].astype(np.intp), rows
-        shape = counts.sum(), self.cells.shape[1]
-        indicators = coo_array((np.ones(len(rows), np.float32), places), shape)
-        return indicators @ vectors.T, starts
 
 
 def _times(cells: Floats, vectors: Vectors) -> Floats:

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-import scipy
+import scipy.sparse
+import scipy.special
 
-from featcut.arrays import Floats, Indices, Mask
+from featcut.arrays import Floats, Indices, Mask, runs
 from featcut.data.matrix.products import Products
 from featcut.data.matrix.protocol import Matrix
 
@@ -41,7 +42,7 @@ class ScoreTest:
     basis: Indices  # the vectors that span the model
     whitening: Floats  # makes them orthonormal
 
-    def of_gaps(self, request: Products) -> "ScoreTest":
+    def of_gaps(self, request: Products) -> ScoreTest:
         """The same test of whether a cell is missing, for a request `with_gaps`."""
         vectors, weight = len(request.vectors), self.weight + len(request.weights)
         return ScoreTest(self.residuals + vectors, weight, self.basis + vectors, self.whitening)
@@ -108,8 +109,8 @@ class CategoryStatistics:
 
     def __call__(self, matrix: Matrix, columns: Indices) -> Floats:
         vectors = np.vstack([self.request.vectors, self.request.weights])
-        blocks = matrix.blocks(columns, _BLOCK)
-        return np.concatenate([self._statistics(*block.level_sums(vectors)) for block in blocks])
+        blocks = (matrix.take(some, None) for some in runs(columns, _BLOCK // matrix.rows))
+        return np.concatenate([self._statistics(*level_sums(cells, vectors)) for cells in blocks])
 
     def _statistics(self, sums: Floats, starts: Indices) -> Floats:
         def per_column(per_level: Floats | Mask) -> Floats:
@@ -130,6 +131,18 @@ class CategoryStatistics:
         if self.sandwich is not None:
             results += [np.ones(len(starts))] * len(self.tests)
         return np.array(results, np.float32).T
+
+
+def level_sums(cells: Floats, vectors: Floats) -> tuple[Floats, Indices]:
+    """For columns of level numbers: each level's sums, and where each column's levels start."""
+    columns, rows = np.nonzero(~np.isnan(cells))
+    levels = cells - np.fmin.reduce(cells, axis=1, keepdims=True)
+    counts = np.nan_to_num(np.fmax.reduce(levels, axis=1)).astype(np.intp) + 1
+    starts = counts.cumsum() - counts
+    places = starts[columns] + levels[columns, rows].astype(np.intp), rows
+    shape = counts.sum(), cells.shape[1]
+    indicators = scipy.sparse.coo_array((np.ones(len(rows), np.float32), places), shape)
+    return indicators @ vectors.T, starts
 
 
 def _equally_rare(statistic: Floats, freedom: Floats, wanted: int) -> Floats:

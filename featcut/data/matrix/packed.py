@@ -10,6 +10,7 @@ from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from featcut.arrays import Floats, Indices, runs, zero_missing
 from featcut.data.matrix.dense import COPY_CELLS, Dense, DenseBlock
@@ -37,7 +38,7 @@ class Genotypes(Protocol):
     def codes(self, columns: Indices) -> Bytes:
         """Shaped (columns, any). What follows a column's last row has no meaning."""
 
-    def for_workers(self, spare: Path) -> "Genotypes":
+    def for_workers(self, spare: Path) -> Genotypes:
         """The same from a file that workers can open: if need be, from a copy at `spare`."""
 
 
@@ -188,8 +189,6 @@ class PackedBlock:
     @cached_property
     def _gaps(self) -> Any:
         """1 at each missing cell. Few are, so this is sparse."""
-        from scipy.sparse import csr_array
-
         words, width = self._words, self._words.shape[1]
         bits = (words & ~(words >> np.uint64(1)) & self._mask(None)).ravel()
         found = [np.empty(0, np.intp)]
@@ -209,9 +208,6 @@ class PackedBlock:
     def _decoded(self) -> DenseBlock:
         codes = unpack(self._codes, self._rows, _CODES_OF_BYTE)
         return DenseBlock(np.take_along_axis(self._cells, codes, axis=1), True)
-
-    def level_sums(self, vectors: Floats) -> tuple[Floats, Indices]:
-        return self._decoded().level_sums(vectors)
 
     def row_sums(self) -> Floats:
         return self._decoded().row_sums()

@@ -87,7 +87,7 @@ class Products:
         count = len(self.vectors)
         if absent is None:
             sums, squares = filled(vectors), squared(weights)
-            gaps = np.zeros((len(sums), len(self.owners)), np.float32)
+            gaps: Floats = np.zeros((len(sums), len(self.owners)), np.float32)
         else:
             with_members, everything, sizes = self._for_missing_cells
             sums, member_sums = np.hsplit(filled(with_members), [count])

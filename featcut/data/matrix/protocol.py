@@ -24,7 +24,7 @@ class Moments(NamedTuple):
     fingerprint: Floats  # equal for equal columns
 
     @classmethod
-    def of(cls, tally: Tally, fingerprint: Floats) -> "Moments":
+    def of(cls, tally: Tally, fingerprint: Floats) -> Moments:
         tally = Tally(tally.values.astype(float), tally.counts)
         squares, third, fourth = tally.central_sums()
         present = np.maximum(tally.total(~np.isnan(tally.values)), 1)
@@ -82,9 +82,6 @@ class Block(Protocol):
 
     def products(self, request: Products) -> tuple[Floats, Floats]:
         """A missing cell counts as the column's mean in the training set that asks."""
-
-    def level_sums(self, vectors: Floats) -> tuple[Floats, Indices]:
-        """For columns of level numbers: each level's sums, and where each column's levels start."""
 
     def row_sums(self) -> Floats:
         """Per row: how many cells are not missing, their sum, and the sum of their squares."""

@@ -11,7 +11,7 @@ from scipy.sparse import csc_array, csr_array
 
 from featcut.arrays import Floats, Indices, runs, zero_missing
 from featcut.data.matrix import ragged
-from featcut.data.matrix.dense import COPY_CELLS, Dense, DenseBlock, probe
+from featcut.data.matrix.dense import COPY_CELLS, Dense, probe
 from featcut.data.matrix.products import Products, Vectors
 from featcut.data.matrix.protocol import Block, Excerpt, Moments, View
 from featcut.data.matrix.tally import Tally
@@ -82,12 +82,12 @@ class SparseMatrix(Dense):
         """Of columns that list about so many cells together."""
         sizes = self.starts[columns + 1] - self.starts[columns]
         firsts = np.flatnonzero(np.diff((sizes.cumsum() - sizes) // listed, prepend=-1)).tolist()
-        return map(slice, firsts, [*firsts[1:], len(columns)])
+        return map(slice, firsts, [*firsts[1:], len(columns)], strict=True)
 
-    def _block(self, columns: Indices) -> "SparseBlock":
+    def _block(self, columns: Indices) -> SparseBlock:
         starts, stops = self.starts[columns], self.starts[columns + 1]
         apart = starts[1:] != stops[:-1]
-        spans = list(map(slice, starts[np.r_[True, apart]], stops[np.r_[apart, True]]))
+        spans = list(map(slice, starts[np.r_[True, apart]], stops[np.r_[apart, True]], strict=True))
         cells, places = (np.concatenate([a[s] for s in spans]) for a in (self.cells, self.places))
         bounds = ragged.starts_of(stops - starts).astype(np.int32)
         return SparseBlock(self.rows, bounds, cells, places, np.zeros(len(columns), np.float32))
@@ -95,7 +95,7 @@ class SparseMatrix(Dense):
     def _excerpt(self, cells: Floats) -> Excerpt:
         return Excerpt(cells, self.shift, self.scale)
 
-    def _viewed(self, block: "SparseBlock", columns: Indices, view: View) -> "SparseBlock":
+    def _viewed(self, block: SparseBlock, columns: Indices, view: View) -> SparseBlock:
         any_row = np.zeros((len(columns), 1), np.intp)
         other = view.read(self._excerpt(block.other[:, None]), columns, any_row)[:, 0]
         owners, firsts, lengths, width = ragged.strips(block.starts)
@@ -148,11 +148,6 @@ class SparseBlock:
             absent = partial(_times, by_row, gaps, other_gaps)
         squared = partial(_times, by_row, np.square(cells), np.square(other))
         return request.of(partial(_times, by_row, cells, other), squared, absent)
-
-    def level_sums(self, vectors: Floats) -> tuple[Floats, Indices]:
-        cells = np.repeat(self.other[:, None], self.rows, axis=1)
-        cells[ragged.owners_of(self.starts), self.places] = self.cells
-        return DenseBlock(cells, True).level_sums(vectors)
 
     def row_sums(self) -> Floats:
         (cells, gaps), (other, other_gaps) = zero_missing(self.cells), zero_missing(self.other)

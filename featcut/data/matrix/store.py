@@ -49,7 +49,7 @@ class Placement:
         """Where other temporary files may go."""
         return self.file.parent if self.file else None
 
-    def expecting(self, size: int) -> "Placement":
+    def expecting(self, size: int) -> Placement:
         """Starts to claim memory for a store of about `size` bytes, if there is plenty."""
         plenty = _BASE_BYTES + 2 * size <= self.memory
         return replace(self, preallocation=Preallocation(size // CELL_BYTES)) if plenty else self
@@ -61,7 +61,7 @@ class Placement:
         """Where so many bytes of a table of this shape go; None for the memory."""
         return None if self._fits(size, rows, columns) else self.file
 
-    def create(self, rows: int, columns: int) -> "Store":
+    def create(self, rows: int, columns: int) -> Store:
         fits = self._fits(columns * rows * CELL_BYTES, rows, columns)
         store = Store(rows, None if fits else self.file, self.cluster)
         if self.preallocation is not None:
@@ -111,7 +111,7 @@ class Store(DenseMatrix):
         if self.file:
             _write(self.file, cells, column * self.rows)
 
-    def adopt(self, written: "Written") -> None:
+    def adopt(self, written: Written) -> None:
         """Takes over columns that another process has put into the file."""
         span = slice(written.column, written.column + len(written.shift))
         self.shift[span], self.scale[span] = written.shift, written.scale
@@ -204,7 +204,7 @@ class Written:
     infinite: Indices
 
     @classmethod
-    def of(cls, block: NDArray[Any], column: int, file: Path) -> "Written":
+    def of(cls, block: NDArray[Any], column: int, file: Path) -> Written:
         own = Placement().create(block.shape[1], len(block))
         own.put(block)
         _write(file, own.cells, column * own.rows)

@@ -77,7 +77,7 @@ class Ordered:
         variance = np.maximum(variance, 0) + 1e-100
         return third / variance**1.5, fourth / variance**2 - 3
 
-    def without(self, values: Floats, tolerances: Floats) -> "Ordered":
+    def without(self, values: Floats, tolerances: Floats) -> Ordered:
         """With the cells missing that are so near to one of these values."""
         cells = self._cells.copy()
         for value, tolerance in zip(values, tolerances, strict=True):

@@ -80,7 +80,7 @@ class OutcomeScale:
     log_origin: float | None = None
 
     @classmethod
-    def learn(cls, outcome: Outcome, logged: bool) -> "OutcomeScale":
+    def learn(cls, outcome: Outcome, logged: bool) -> OutcomeScale:
         if not outcome.has_units:
             return cls()
         origin = _log_origin(outcome.y[0]) if logged else None

@@ -33,18 +33,18 @@ class Scales:
     unit: Floats
 
     @classmethod
-    def none(cls, columns: int) -> "Scales":
+    def none(cls, columns: int) -> Scales:
         return cls(np.full(columns, -np.inf), np.full(columns, np.inf), *np.zeros((2, columns)))
 
-    def take(self, columns: Indices) -> "Scales":
+    def take(self, columns: Indices) -> Scales:
         return Scales(*(getattr(self, each.name)[columns] for each in fields(self)))
 
-    def for_cells(self, shift: Floats, scale: Floats) -> "Scales":
+    def for_cells(self, shift: Floats, scale: Floats) -> Scales:
         """The same for values that are given as (x - shift) / scale."""
         places = ((each - shift) / scale for each in (self.low, self.high, self.center))
         return Scales(*places, self.unit / scale)  # type: ignore[call-arg]
 
-    def without_logs(self) -> "Scales":
+    def without_logs(self) -> Scales:
         return replace(self, unit=np.zeros_like(self.unit))
 
     def apply(self, x: Floats) -> Floats:

@@ -18,7 +18,7 @@ class Standardiser:
     high: Floats
 
     @classmethod
-    def fit_in_place(cls, x: Floats) -> "Standardiser":
+    def fit_in_place(cls, x: Floats) -> Standardiser:
         """Learns from `x`, shaped (columns, rows), and leaves it standardised."""
         mean, absent = x.mean(axis=1), None
         if np.isnan(mean).any():

@@ -89,7 +89,7 @@ def _unpacked(content: Content, compression: str) -> Iterator[bytes]:
             yield from _chunks(_only_member(content))
         else:
             yield from _chunks(xopen(content.stream(), "rb", threads=0, format=compression))
-    except (DataError, MemoryError):
+    except DataError, MemoryError:
         raise
     except Exception as error:  # each codec has errors of its own
         raise DataError(

@@ -12,7 +12,7 @@ class Watch(NamedTuple):
     modified: int
 
     @classmethod
-    def of(cls, path: Path) -> "Watch":
+    def of(cls, path: Path) -> Watch:
         status = path.stat()
         return cls(path.absolute(), status.st_size, status.st_mtime_ns)
 

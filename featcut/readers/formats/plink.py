@@ -84,11 +84,11 @@ class PlinkSource(TextSource):
         return values, words[present.to_numpy()], text.filter(present)
 
     def columns(self, positions: list[int]) -> list[pl.Series]:
-        return list(map(self._without_codes, positions, super().columns(positions)))
+        return list(map(self._without_codes, positions, super().columns(positions), strict=True))
 
     def batches(self, positions: list[int], rows: int) -> Iterator[list[pl.Series]]:
         for columns in super().batches(positions, rows):
-            yield list(map(self._without_codes, positions, columns))
+            yield list(map(self._without_codes, positions, columns, strict=True))
 
     def _without_codes(self, position: int, column: pl.Series) -> pl.Series:
         if position in self._ids:

@@ -51,7 +51,7 @@ def open_table(request: Request) -> Source:
         if not (samples := file.samples):
             raise DataError(f"{path} lists variants without any sample's genotypes.")
         codes = spooled(_codes(str(path), file, described), path, request.scratch)
-    except (DataError, MemoryError):
+    except DataError, MemoryError:
         raise
     except Exception as error:  # cyvcf2 raises that very class
         raise DataError(

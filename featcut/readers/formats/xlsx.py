@@ -65,7 +65,7 @@ def open_table(request: Request) -> TextSource:
     return source
 
 
-def _surveys(request: Request) -> dict[str, "Survey"]:
+def _surveys(request: Request) -> dict[str, Survey]:
     """Of an .xlsx file's sheets. A workbook is unpacked in memory, unlike the other formats."""
     from featcut.readers.workbook.survey import WORKBOOK, survey_sheets
 
@@ -84,7 +84,7 @@ def _surveys(request: Request) -> dict[str, "Survey"]:
     return survey_sheets(archive) if WORKBOOK in members else {}
 
 
-def _choose_sheet(book: "CalamineWorkbook", request: Request, surveys: dict[str, "Survey"]) -> str:
+def _choose_sheet(book: CalamineWorkbook, request: Request, surveys: dict[str, Survey]) -> str:
     from python_calamine import SheetVisibleEnum
 
     def size(name: str) -> int:

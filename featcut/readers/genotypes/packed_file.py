@@ -21,7 +21,7 @@ class PackedFile:
         assert self._watch is not None
         return _reopened, (self._watch, self._start, self.rows)
 
-    def for_workers(self, spare: Path) -> "PackedFile":
+    def for_workers(self, spare: Path) -> PackedFile:
         if self._watch is not None:
             return self
         spare.touch(mode=0o600)
@@ -32,7 +32,9 @@ class PackedFile:
     def codes(self, columns: Indices) -> Bytes:
         width, apart = -(-self.rows // 4), np.diff(columns) != 1
         starts = self._start + columns.astype(np.int64) * width
-        spans = map(slice, starts[np.r_[True, apart]], starts[np.r_[apart, True]] + width)
+        spans = map(
+            slice, starts[np.r_[True, apart]], starts[np.r_[apart, True]] + width, strict=True
+        )
         found = b"".join(map(self._content.__getitem__, spans))
         if self._watch is not None:
             self._watch.require_unchanged()

@@ -29,7 +29,7 @@ class PgenFile:
     def __reduce__(self) -> tuple[Any, ...]:
         return PgenFile, (self._watch.path, self.rows, self._alleles, self._watch)
 
-    def for_workers(self, spare: Path) -> "PgenFile":
+    def for_workers(self, spare: Path) -> PgenFile:
         return self
 
     def _reader(self) -> Any:

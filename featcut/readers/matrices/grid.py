@@ -29,7 +29,7 @@ class Grid:
     by_rows: bool = False  # the pieces are runs of whole rows, in order
     by_columns: bool = False
 
-    def transposed(self) -> "Grid":
+    def transposed(self) -> Grid:
         def pieces() -> Iterator[Piece]:
             return (Piece(column, row, cells.T) for row, column, cells in self.pieces())
 

@@ -34,7 +34,9 @@ def matrix_market(content: Content) -> Grid:
             count = lines.count(b"\n") + bool(lines)
             sizes = b"%d %d %d\n" % (rows, columns, count)
             try:
-                cells = mmread(io.BytesIO(b"".join([header[1], sizes, lines, b"\n"])))
+                cells = mmread(
+                    io.BytesIO(b"".join([header[1], sizes, lines, b"\n"])), spmatrix=False
+                )
             except (ValueError, OverflowError) as error:
                 cause = re.sub(r"^Line \d+: ", "", str(error)).rstrip(".")
                 raise DataError(f"{content.path} has a bad entry ({cause}).") from error

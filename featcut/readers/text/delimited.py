@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Collection, Iterator
 from functools import cached_property
 from itertools import chain, pairwise, starmap
-from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -20,8 +19,6 @@ from featcut.readers.text.header import Head, Header, find_header
 from featcut.readers.text.records import Record
 from featcut.resources import Resources
 from featcut.settings import Settings
-
-Result = TypeVar("Result")
 
 BLOCK_BYTES = 1 << 26  # a thread's working memory: some copies of its text and of its numbers
 _WORKING_COPIES = 4
@@ -68,7 +65,9 @@ class Body:
         cells.require(self.width, self.header.line)
         return cells
 
-    def scan(self, work: Callable[[Cells, int], Result], records: Indices) -> Iterator[Result]:
+    def scan[Result](
+        self, work: Callable[[Cells, int], Result], records: Indices
+    ) -> Iterator[Result]:
         """`work` on each run of `records` and the number of the run's first, in order."""
         budget = min(BLOCK_BYTES, self.resources.memory // (32 * self.resources.threads))
         needs = _WORKING_COPIES * (records[:, 1] - records[:, 0] + 8 * self.width)

@@ -11,8 +11,7 @@ from featcut.readers.files.content import Content
 MAX_LINE_BYTES = 1 << 30
 _LONG_LINE_BYTES = 1 << 24  # a longer one is measured before it is held
 COMMENT_MARKS = b"#!`"
-# Atomic groups, since possessive quantifiers are broken in Python before 3.11.5.
-_OPENED = rb' ?"(?>[^"]*(?:""[^"]*)*)'
+_OPENED = rb' ?"[^"]*+(?:""[^"]*+)*+'
 
 
 class Record(NamedTuple):
@@ -68,7 +67,7 @@ class Delimited:
 
     def _extent(self, text: bytes, following: Iterator[bytes], line: int) -> tuple[int, int]:
         """The bytes and the lines of a record whose first line may end inside quotes."""
-        leading = rb"(?>(?:%b%b)*)" % (self.cell_pattern, re.escape(self.separator))
+        leading = rb"(?:%b%b)*+" % (self.cell_pattern, re.escape(self.separator))
         closed = re.compile(rb"%b%b\n?" % (leading, self.cell_pattern)).fullmatch
         left_open = re.compile(leading + _OPENED).fullmatch
         size, count = len(text), 1

@@ -7,6 +7,7 @@ from uuid import UUID
 import numpy as np
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute  # else the first thread to cast a column would import it
 from numpy.typing import NDArray
 
 from featcut.arrays import Floats, Mask
@@ -66,7 +67,7 @@ class ArrowSource(Source):
         table = self.read(positions)
         try:
             return _numbers(table), Leftovers()
-        except (pa.ArrowTypeError, pa.ArrowNotImplementedError):
+        except pa.ArrowTypeError, pa.ArrowNotImplementedError:
             return self._decode_mixed(table, np.array(positions))
 
     def _decode_mixed(self, table: pa.Table, positions: NDArray[Any]) -> tuple[Floats, Leftovers]:

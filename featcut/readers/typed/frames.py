@@ -64,5 +64,5 @@ def _arrow_column(column: Any) -> pa.Array:
         column = column.astype(object)
     try:
         return pa.array(column, from_pandas=True)
-    except (pa.ArrowException, TypeError, OverflowError):  # numbers mixed with words
+    except pa.ArrowException, TypeError, OverflowError:  # numbers mixed with words
         return pa.array([None if cell is None else str(cell) for cell in column], pa.string())

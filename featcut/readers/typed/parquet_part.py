@@ -90,7 +90,7 @@ class Part:
             self.names.append(name)
             self._implied.append(values)
 
-    def follow(self, first: "Part") -> None:
+    def follow(self, first: Part) -> None:
         if self.names == first.names:
             return
         if differing := sorted(set(self.names) ^ set(first.names)):
