@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import pairwise, starmap
 from pathlib import Path
 from typing import Any
 
@@ -82,7 +83,7 @@ class SparseMatrix(Dense):
         """Of columns that list about so many cells together."""
         sizes = self.starts[columns + 1] - self.starts[columns]
         firsts = np.flatnonzero(np.diff((sizes.cumsum() - sizes) // listed, prepend=-1)).tolist()
-        return map(slice, firsts, [*firsts[1:], len(columns)], strict=True)
+        return starmap(slice, pairwise([*firsts, len(columns)]))
 
     def _block(self, columns: Indices) -> SparseBlock:
         starts, stops = self.starts[columns], self.starts[columns + 1]
