@@ -109,7 +109,9 @@ class FeatcutSelector(_Parameters, SelectorMixin, BaseEstimator):
             raise DataError("Every weight is zero, so no row is left to learn from.")
         settings = self._settings(list(roles))
         settings.require_room_for_features()
-        roles = {role: without_codes(column, settings.missing) for role, column in roles.items()}
+        roles = {
+            role: without_codes(column, settings.missing_codes) for role, column in roles.items()
+        }
         if (days := in_days(roles["target"])) is not None:
             roles["target"] = days
         resources = Resources.allowed(settings)

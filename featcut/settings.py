@@ -92,7 +92,10 @@ class Settings:
         (), "study", "NAME", "In every model and list. Repeatable; @FILE reads a name a line."
     )
     missing: tuple[str, ...] = _setting(
-        (), "study", "CODE", "A value that means missing, such as -999. Repeatable."
+        (),
+        "study",
+        "CODE",
+        "A value that means missing, such as -999; none infers no codes. Repeatable.",
     )
     preprocess: Preprocessing = _setting(
         "auto", "study", "", "The features' scale; none takes them as they are.", Preprocessing
@@ -106,6 +109,9 @@ class Settings:
         "F",
         "Set this share of rows aside before any stage; score on them once.",
         check=(lambda share: 0 <= share < 1, "at least 0 and below 1"),
+    )
+    skip_score: bool = _setting(
+        False, "study", "", "The same list and model in less time, without a score."
     )
     stability: int = _setting(
         0,
@@ -229,6 +235,14 @@ class Settings:
         """The column named for each role that is in use."""
         named = {role: getattr(self, role) for role in ROLES if getattr(self, role) is not None}
         return {r: name for r, name in named.items() if not (r == "folds" and _is_count(name))}
+
+    @property
+    def infers_codes(self) -> bool:
+        return "none" not in self.missing
+
+    @property
+    def missing_codes(self) -> tuple[str, ...]:
+        return tuple(code for code in self.missing if code != "none")
 
     def of(self, *groups: str) -> dict[str, Any]:
         return {name: getattr(self, name) for name in names_in(*groups)}

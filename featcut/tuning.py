@@ -44,9 +44,13 @@ REPLICATE_SHARE = 0.05  # of the rows; chance gaps in few dimensions stay under 
 REPLICATE_PROBES = 200  # enough to meet that share
 LEAF_ROWS, PROJECTION_TREES = 2048, 12  # up to one leaf, all pairs are compared
 DRIFT_ROWS, DRIFT_LAGS = 30, 5  # fewer rows cannot be validated forward, nor show more lags
-# Along the file's own order, the outcome and the median column must reach the first lag-one
-# autocorrelation, or this share of the columns the second. Batches in public tables stay below.
-FILE_ORDER_AUTOCORRELATION, DRIFTING_SHARE = (1 / 3, 0.7), 0.02
+# Without dates, the outcome and the columns that wander must reach the first autocorrelation, or
+# the second if the outcome is sorted. Below it, a false correlation's variance grows by under 1/4.
+CLEAR_AUTOCORRELATION = 1 / 3, 0.7
+RUN_ROWS = 10  # a sort or a batch makes runs of at least so many rows, and noise of two or three
+# A sort's keys and a few batches move the columns along so many directions; and it takes so many
+# columns to show that they wander apart.
+COMMON_DIRECTIONS, WANDERING_COLUMNS = 4, 3
 # A trend has one of these numbers of terms. With fewer rows a knot, it would absorb any feature.
 TREND_TERMS, ROWS_PER_KNOT = (1, 2, 4, 8, 16, 32), 10
 
@@ -84,6 +88,7 @@ DEPTH_SHARE, DEPTH_COLUMNS, DEPTH_RATIO = 0.9, 20, 1.5
 # An outcome is wild beyond a gap of so many times the others' range: of 300 draws from Student's t
 # with 3 degrees of freedom, that happens in one table of 25. More than this share are a cluster.
 WILD_OUTCOME_GAP, WILD_OUTCOME_SHARE, WILD_OUTCOME_ROWS = 2.0, 0.01, 20
+REAL_VALUE_LEVEL = 0.01  # the chance that a code or a slip passes for a value that columns predict
 
 # variance and screen
 
@@ -254,4 +259,5 @@ GROSS_RATIO, SHARED_RATIO = 20.0, 10.0
 # Shares of the new cells: a rise that is worth a note; of the other sign, where standardising makes
 # it a half; and empty, in a column that has gone.
 MILD_SHARE, OTHER_SIGN_SHARE, GONE_SHARE = 0.25, 0.35, 0.95
+FEW_VALUES = 60  # a weekday, an hour or a week of the year, which a whole file may well share
 FINGERPRINT_ROWS, MOST_MARKS = 2000, 100  # bounds on time; 100 genotypes tell any two people apart

@@ -1,6 +1,8 @@
 """Which rows train and which test: the holdout, the folds, their inner folds, any half samples."""
 
 from dataclasses import dataclass, replace
+from itertools import starmap
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -33,37 +35,58 @@ class Splits:
         return self.final.inner
 
 
-def split_rows(
-    roles: pl.DataFrame, target: Target, structure: Structure, settings: Settings
-) -> Splits:
-    rows: Indices = np.flatnonzero(target.known)
-    units = np.arange(len(roles)) if structure.groups is None else structure.groups
-    times = structure.times
-    splitter = _Splitter(units, times, target.outcome, settings.seed)
-    rng = np.random.default_rng(settings.seed)
+def draw_holdout(target: Target, ranks: Indices, structure: Structure, settings: Settings) -> Split:
+    """`ranks` order the table's rows by their values."""
+    splitter = _Splitter.of(target, ranks, structure, settings)
+    _check_enough(rows := np.flatnonzero(target.known), splitter.units)
+    return splitter.holdout(rows, settings.holdout, np.random.default_rng([settings.seed, 6]))
 
+
+def split_rows(
+    final: Split,
+    roles: pl.DataFrame,
+    target: Target,
+    ranks: Indices,
+    structure: Structure,
+    settings: Settings,
+) -> Splits:
+    """Of the rows that `final` leaves outside the holdout."""
+    splitter = _Splitter.of(target, ranks, structure, settings)
+    rng = np.random.default_rng(settings.seed)
+    rows, units, times = final.train, splitter.units, structure.times
     _check_enough(rows, units)
-    final = splitter.holdout(rows, settings.holdout, rng)
-    _check_enough(rows := final.train, units)
+    if np.isin(units[final.test], units[rows]).any():
+        found = str(structure.inferred).partition(",")[0]
+        raise DataError(
+            f"The holdout was drawn before any outcome was read, and those show that {found}. "
+            "Pass --groups COL, or --independent-rows."
+        )
+    usual = tuning.SMALL_TABLE_FOLDS if len(rows) < tuning.SMALL_TABLE else tuning.FOLDS
     if "folds" in roles:
         folds = splitter.given(rows, roles["folds"].rename(str(settings.folds)))
-    elif times is not None:
+    elif structure.dated:
         folds = splitter.forward_folds(rows, int(settings.folds or tuning.FOLDS))
+    elif times is not None:
+        folds = splitter.neighbouring(rows, int(settings.folds or tuning.FOLDS))
     else:
-        usual = tuning.SMALL_TABLE_FOLDS if len(rows) < tuning.SMALL_TABLE else tuning.FOLDS
         folds = splitter.random(rows, int(settings.folds or usual), rng)
+    folds = _one_per_training_set(folds)
     if len(folds) < 2:
-        raise DataError(f"'{settings.order_by}' has too few different values for --order-by.")
+        raise DataError(
+            f"'{settings.order_by}' has too few different values for --order-by, or with --groups "
+            "too few groups end before others start."
+        )
     if (fewest := min(len(fold.train) for fold in folds)) < tuning.MIN_ROWS // 2:
         raise DataError(f"--folds {settings.folds} leaves a fold only {fewest} rows to learn from.")
     inner_rows = tuning.INNER_ROWS if target.outcome.outputs == 1 else tuning.INNER_CLASS_ROWS
-    nested = (
-        replace(
-            fold, inner=tuple(_thinned(each, inner_rows) for each in splitter.inner(place, folds))
-        )
-        for place, fold in enumerate(folds)
-    )
-    final = replace(final, inner=tuple(nested))
+
+    def nested(place: int, fold: Split) -> Split:
+        inner = (splitter.thinned(each, inner_rows) for each in splitter.inner(place, folds))
+        return replace(fold, inner=tuple(inner))
+
+    # Without a score, the folds only tune the final model, and nothing tunes them.
+    folds = folds if settings.skip_score else list(starmap(nested, enumerate(folds)))
+    final = replace(final, inner=tuple(folds))
     halves = (splitter.deal(rows, rng) % 2 == 0 for _ in range(settings.stability))
     subsamples = [Split(rows[half], rows[:0]) for half in halves]
     if times is not None and structure.groups is None:
@@ -75,8 +98,18 @@ def split_rows(
 class _Splitter:
     units: Indices
     times: Indices | None
+    dated: bool
     outcome: Outcome
     seed: int
+
+    @classmethod
+    def of(cls, target: Target, ranks: Indices, structure: Structure, settings: Settings) -> Self:
+        units = ranks
+        if structure.groups is not None:  # a group's number, too, follows from its rows' values
+            firsts = np.full(len(ranks), len(ranks))
+            np.minimum.at(firsts, structure.groups, ranks)
+            units = firsts[structure.groups]
+        return cls(units, structure.times, structure.dated, target.outcome, settings.seed)
 
     def deal(self, rows: Indices, rng: np.random.Generator) -> Indices:
         """Each row's turn when units are dealt like cards, those of like outcome in a run."""
@@ -102,6 +135,14 @@ class _Splitter:
 
     def random(self, rows: Indices, count: int, rng: np.random.Generator) -> list[Split]:
         return _folds(rows, self.deal(rows, rng) % count)
+
+    def neighbouring(self, rows: Indices, count: int) -> list[Split]:
+        """Runs of the file's rows. A group goes where its first row does."""
+        assert self.times is not None
+        starts = np.full(len(self.units), np.inf)
+        np.minimum.at(starts, self.units[rows], self.times[rows])
+        own = starts[self.units[rows]]
+        return _folds(rows, np.sort(own).searchsorted(own) * count // len(rows))
 
     def given(self, rows: Indices, column: pl.Series) -> list[Split]:
         """With a time order, a fold trains on earlier rows only, and the earliest only train."""
@@ -140,7 +181,7 @@ class _Splitter:
     def inner(self, place: int, folds: list[Split]) -> tuple[Split, ...]:
         """Splits of a fold's training rows. No outcome of another row has a say in them."""
         rows, inner = folds[place].train, []
-        if self.times is not None:
+        if self.dated:
             starts = np.linspace(1 - tuning.FORWARD_SHARE, 1, 2, endpoint=False)
             inner = [s for s in self._forward(rows, starts) if len(s.train) >= tuning.MIN_ROWS // 2]
         elif len(folds) >= tuning.MIN_GROUPS:
@@ -161,16 +202,31 @@ class _Splitter:
             dealer.random(rows, 2 * tuning.NEIGHBOURS, np.random.default_rng([self.seed, 4]))
         )
 
+    def thinned(self, split: Split, inner_rows: int) -> Split:
+        """An inner fold only tunes, and beyond some number more rows change no choice."""
 
-def _thinned(split: Split, inner_rows: int) -> Split:
-    """An inner fold only tunes, and beyond some number of rows more of them change no choice."""
+        def some(rows: Indices, most: int) -> Indices:
+            if len(rows) <= most:
+                return rows
+            strata, own = self.outcome.take(rows).strata(), self.units[rows]
+            order = np.lexsort((own, strata))
+            kept = np.zeros(len(rows), bool)
+            kept[order[np.arange(most) * len(rows) // most]] = True
+            if self.outcome.classes:  # a class too rare to be thinned stays whole
+                label = strata.astype(np.intp)
+                kept |= np.bincount(label)[label] * most < tuning.MIN_ROWS * len(rows)
+            return rows[kept]
 
-    def some(rows: Indices, most: int) -> Indices:
-        if len(rows) <= most:
-            return rows
-        return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
+        return Split(some(split.train, inner_rows), some(split.test, inner_rows // 2))
 
-    return Split(some(split.train, inner_rows), some(split.test, inner_rows // 2))
+
+def _one_per_training_set(folds: list[Split]) -> list[Split]:
+    """Stretches of time whose groups leave them the same training rows are one fold."""
+    joined: dict[bytes, Split] = {}
+    for fold in folds:
+        same = joined.get(key := fold.train.tobytes(), fold)
+        joined[key] = Split(fold.train, np.union1d(same.test, fold.test))
+    return list(joined.values())
 
 
 def _folds(rows: Indices, fold_of: Indices) -> list[Split]:

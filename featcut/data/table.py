@@ -39,3 +39,9 @@ class Table:
         named = self.names.is_in(names).to_numpy()
         aside = self.set_aside | dict.fromkeys(self.names.filter(named), reason)
         return replace(self, usable=self.usable & ~named, set_aside=aside)
+
+    def with_usable(self, names: list[str]) -> Table:
+        aside = {name: reason for name, reason in self.set_aside.items() if name not in names}
+        return replace(
+            self, usable=self.usable | self.names.is_in(names).to_numpy(), set_aside=aside
+        )

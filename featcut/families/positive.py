@@ -4,7 +4,7 @@ import re
 
 from featcut.errors import DataError
 
-_NEGATIONS = ("non", "not", "no", "un", "without")
+_NEGATIONS = ("non", "not", "no", "un", "in", "im", "without")
 _REFERENCE_WORDS = {
     *("control", "controls", "ctrl", "ctl", "hc", "healthy", "normal", "benign", "unaffected"),
     *("baseline", "reference", "placebo", "vehicle", "mock", "sham", "untreated", "wt", "wild"),

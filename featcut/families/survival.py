@@ -88,7 +88,7 @@ class Survival(Outcome):
         return _RiskSets.of(self.y[0], self.y[1], self.weights)
 
     def strata(self) -> Floats:
-        return self.y[1] * self.rows + self.y[0].argsort().argsort()
+        return self.y[1] * self.rows + np.sort(self.y[0]).searchsorted(self.y[0])
 
     def _hazards(self, eta: Floats) -> tuple[Floats, Floats]:
         """Each row's weighted risk, and the total at risk at each event."""

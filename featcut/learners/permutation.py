@@ -9,7 +9,7 @@ from featcut.arrays import Floats, Indices
 from featcut.learners.scans import Null, robust_statistics, scanned_bases
 from featcut.learners.shuffling import Shuffler
 from featcut.learners.training import TrainingSet
-from featcut.learners.trend import finer
+from featcut.learners.trend import finer, trend_terms
 from featcut.solvers.sandwich import sandwich_slack
 
 _SCAN_CELLS = 1 << 23  # statistics held at once
@@ -18,6 +18,12 @@ _FIRST_DRAWS = 29
 
 def permutation_test(training: TrainingSet, columns: Indices, seed: int) -> float:
     """The p-value of the null hypothesis that no column goes with the residual."""
+    if training.chronology is not None and not len(
+        training.trend
+    ):  # a test needs one, dates or not
+        training = replace(
+            training, trend=trend_terms(training.outcome, training.chronology.argsort())
+        )
     training = replace(training, trend=finer(training.trend))
     # Cox's own weights follow the outcome, and would favour the residual that is not shuffled.
     null, rng = Null(training, training.outcome.weights), np.random.default_rng([seed, 1])

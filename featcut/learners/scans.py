@@ -198,7 +198,7 @@ def rescreen(widest: TrainingSet, fits: dict[TrainingSet, Fit], columns: Indices
     weight, vectors = request.weight(widest, ones), request.vectors(widest, shared.x)
     tests = []
     for (training, fit), terms in zip(fits.items(), leading, strict=True):
-        members = np.r_[: 1 + len(widest.trend), shared.positions(terms)]
+        members = np.r_[0, shared.positions(terms)]
         residuals = request.vectors(training, residual_of(training, fit))
         tests.append(
             ScoreTest(residuals, weight, vectors[members], whitening(shared.x[members], ones))

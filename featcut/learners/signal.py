@@ -40,6 +40,8 @@ class SignalTest:
         features = self.training.catalog.without_always(columns_of(model.fit.terms))
         if self.ruled_out or not len(features):
             return Signal(False)
+        if self.training.chronology is not None and not len(self.training.trend):
+            return self.by_permutation  # any wandering column beats a baseline that has no trend
         return Signal(True) if _beats_baseline(self.training, model) else self.by_permutation
 
 

@@ -27,7 +27,7 @@ class TrainingSet:
     units: Indices  # per row, from 0: its group, its stretch of time, or else itself
     spread: Floats  # per row, the mean square of its standardised features
     chronology: Indices | None  # the rows' positions, earliest first, if time matters
-    trend: Floats  # (terms, rows); none unless the rows have an order in time
+    trend: Floats  # (terms, rows); none unless the rows have dates
     inner_folds: list[InnerFold] = field(default_factory=list)
 
     @cached_property

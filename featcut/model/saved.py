@@ -10,6 +10,7 @@ from msgspec.structs import astuple
 
 from featcut.arrays import Floats
 from featcut.data.variants import Variant
+from featcut.errors import DataError
 from featcut.families import family
 from featcut.model.curves import Curve
 from featcut.model.fingerprint import Fingerprint
@@ -56,14 +57,25 @@ class RowNormalisation(Struct, frozen=True):
     map: RowMap
     columns: list[str]  # all that it is computed from
     codes: list[float]  # the values among them that mean missing
+    own_codes: dict[str, list[float]] = {}  # of the columns in which others do
 
-    def sums(self, values: Floats) -> Floats:
-        return self.map.sums(blank_codes(values, np.array([self.codes])))
+    @property
+    def alike_columns(self) -> list[str]:
+        """Those that share the `codes`."""
+        return [name for name in self.columns if name not in self.own_codes]
+
+    def sums(self, values: Floats, codes: list[float] | None = None) -> Floats:
+        return self.map.sums(
+            blank_codes(values, np.array([self.codes if codes is None else codes]))
+        )
 
     def terms(self, rows: pl.DataFrame) -> Floats:
         if ROW_SUMS in rows:
-            return self.map.terms(rows[ROW_SUMS].to_numpy().T)
-        return self.map.terms(self.sums(_numbers(rows, self.columns)))
+            sums = rows[ROW_SUMS].to_numpy().T
+        else:
+            sums = self.sums(_numbers(rows, self.alike_columns))
+        others = (self.sums(_numbers(rows, [name]), own) for name, own in self.own_codes.items())
+        return self.map.terms(sum(others, sums))
 
 
 class LogOutcome(Struct, frozen=True):
@@ -92,6 +104,7 @@ class Model(Struct, frozen=True, kw_only=True):
     variants: dict[str, Variant] = {}  # those of the needed columns that are genotypes
     # The rest is for checking and evaluating other rows.
     threshold: float | None = None  # of two classes
+    outcome_codes: list[float] = []  # the values of the outcome that mean missing
     usual: list[Usual] = []
     related_rows: bool = False  # the training rows had groups or an order in time
     fingerprint: Fingerprint | None = None
@@ -116,6 +129,8 @@ class Model(Struct, frozen=True, kw_only=True):
         for term in self.terms:
             _require(max(term.inputs) < len(self.inputs), "a term's inputs exist")
             _require(len(term.coefficients) == outputs, "a term has a coefficient per output")
+        if (whole := self.row_map) is not None:
+            _require(whole.own_codes.keys() < set(whole.columns), "a row map has its columns")
         _require(all(0 <= u.input < len(self.inputs) for u in self.usual), "usual inputs exist")
         if (forest := self.forest) is not None:
             fits = max(forest.input) < len(self.inputs) and len(forest.leaves) == outputs
@@ -180,6 +195,7 @@ class Model(Struct, frozen=True, kw_only=True):
             found[:] = each.standard.apply(values)
         return inputs
 
+    @np.errstate(all="ignore")  # of a damaged model, which is refused in the end
     def linear_predictor(self, rows: pl.DataFrame) -> Floats:
         """For a quantity, in its own units."""
         return self.of_inputs(self.standardised(self.sources(rows)))
@@ -190,7 +206,10 @@ class Model(Struct, frozen=True, kw_only=True):
             eta += np.outer(term.coefficients, term.values(inputs))
         if self.forest is not None:
             eta += self.forest.predict(inputs)
-        return eta if self.log_outcome is None else from_log(eta, *astuple(self.log_outcome))
+        eta = eta if self.log_outcome is None else from_log(eta, *astuple(self.log_outcome))
+        if not np.isfinite(eta).all():
+            raise DataError("The model is damaged: it predicts no number. Run featcut again.")
+        return eta
 
     def predict(self, rows: pl.DataFrame) -> pl.DataFrame:
         return family(self.task).predictions(self.linear_predictor(rows), self.classes)

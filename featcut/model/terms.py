@@ -18,7 +18,7 @@ Term = tuple[int, ...]  # the variables that it multiplies; none for the interce
 
 class Basis:
     VALUE = 0  # on the scale that suits the column
-    RAW = 1  # without its logarithm
+    RAW = 1  # without its logarithm, and with its wild cells as they are
     DEPTH = 2  # with the row's depth taken out
     MISSING = 3  # 1 where the cell is missing
     FOLDED = 4  # for scans: the value's distance from its mean

@@ -1,33 +1,42 @@
 """What a needed column looked like in training: enough to notice new rows that are unlike it."""
 
+from typing import Annotated
+
 import numpy as np
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from featcut import tuning
 from featcut.arrays import Floats, Indices
+from featcut.model.inputs import Positive
+
+Count = Annotated[int, Meta(gt=0)]
+Share = Annotated[float, Meta(ge=0, le=1)]
 
 
 class Sizes(Struct, frozen=True):
     """Of the absolute values that are not 0. Each pair reaches downwards, and then upwards."""
 
-    count: int
-    pooled_median: float
-    median: tuple[float, float]
-    outer: tuple[float, float]  # all but a few
-    extreme: tuple[float, float]
+    count: Count
+    pooled_median: Positive
+    median: tuple[Positive, Positive]
+    outer: tuple[Positive, Positive]  # all but a few
+    extreme: tuple[Positive, Positive]
 
 
 class Usual(Struct, frozen=True):
     """Each figure is from the class where it is most extreme, so one class alone is usual too."""
 
     input: int  # whose values these are, before its limits and its scale
-    rows: int
-    missing: float  # a share of the rows
-    zero: float = 0.0  # a share of the values
-    negative: tuple[float, float] = (0.0, 0.0)  # the least and the largest share
+    rows: Count
+    missing: Share  # of the rows
+    zero: Share = 0.0  # of the values
+    negative: tuple[Share, Share] = (0.0, 0.0)  # the least and the largest share
     quartiles: tuple[float, float] | None = None
     outer: tuple[float, float] | None = None
     sizes: Sizes | None = None  # None where too few values are not 0
+    extent: tuple[float, float] | None = None  # the least and the greatest value
+    commonest: Share | None = None  # of the values, those that equal the commonest
+    values: list[float] = []  # all of them, if they are few
 
 
 def usual_levels(input_: int, level_numbers: Floats, classes: list[Indices]) -> Usual:
@@ -43,6 +52,8 @@ def usual_numbers(input_: int, values: Floats, classes: list[Indices]) -> Usual:
         return gaps
     negative = [float((part < 0).mean()) for part in parts]
     ordered = list(map(np.sort, parts))
+    distinct, counts = np.unique(np.concatenate(parts), return_counts=True)
+    are_few = len(distinct) <= min(tuning.FEW_VALUES, counts.sum() / 2)
     return Usual(
         input_,
         len(values),
@@ -52,6 +63,9 @@ def usual_numbers(input_: int, values: Floats, classes: list[Indices]) -> Usual:
         quartiles=_reach(ordered, 0.25),
         outer=_reach(ordered, tuning.OUTER_SHARE),
         sizes=_sizes([np.sort(abs(part[part != 0])) for part in parts if part.any()]),
+        extent=_reach(ordered, 0),
+        commonest=float(counts.max() / counts.sum()),
+        values=distinct.tolist() if are_few else [],
     )
 
 

@@ -47,6 +47,8 @@ def read_table(
     if settings.features_in_rows and not dataset.source.features_in_rows:
         dataset.source = dataset.source.transposed()
     orient_for_labels(dataset)
+    if dataset.labels is not None and dataset.source.joins_by_position:
+        dataset.labels.require_row_for_each(dataset.source)  # before memory is spent on them
     if settings.target is None and dataset.outcome not in settings.always:
         settings = replace(settings, target=dataset.outcome)
     if needs_target and settings.target is None:
@@ -120,7 +122,7 @@ def _assemble(
     roles = pl.DataFrame(
         {
             role: dataset.role(
-                without_codes(columns[name], settings.missing).alias(name), role, notes
+                without_codes(columns[name], settings.missing_codes).alias(name), role, notes
             )
             for role, name in settings.roles.items()
         }
@@ -161,13 +163,15 @@ def _assemble(
 
     forced = table.names.is_in(settings.always).to_numpy() | source.is_annotated
     if compact is None:
-        ColumnKinds(table, store, forced, settings.missing).settle(words, typed, exact)
+        ColumnKinds(table, store, forced, settings.missing_codes).settle(words, typed, exact)
     else:
         added = Table(store, table.names.tail(len(outside)), np.ones(len(outside), bool), roles)
-        ColumnKinds(added, store, added.usable.copy(), settings.missing).settle(words, typed, exact)
+        ColumnKinds(added, store, added.usable.copy(), settings.missing_codes).settle(
+            words, typed, exact
+        )
         _extend(table, compact, added, forced)
         words = Words(source.rows, resources.memory, None)  # the covariates' describe nothing
-    described = {name: without_codes(columns[name], settings.missing) for name in describing}
+    described = {name: without_codes(columns[name], settings.missing_codes) for name in describing}
     add_descriptors(dataset, table, described, words, typed, ids)
     return table
 

@@ -166,7 +166,8 @@ def _evidence(saved: Saved, feature: Evidence) -> list[str]:
         facts["q-value"] = f"{q_text(feature.q_value)}: {'' if confirmed else 'not '}confirmed"
     if feature.loss_without is not None:
         facts["loss without it"] = f"{feature.loss_without:.3g} of held-out {metric}"
-    facts["fold frequency"] = f"chosen in {feature.fold_frequency:.0%} of the folds"
+    if feature.fold_frequency is not None:
+        facts["fold frequency"] = f"chosen in {feature.fold_frequency:.0%} of the folds"
     if feature.stability is not None:
         facts["stability"] = f"chosen in {feature.stability:.0%} of the half samples"
     if feature.stand_ins:

@@ -66,7 +66,13 @@ class Formulas:
         return self._cell(name)
 
     def _row_steps(self, whole: RowNormalisation, row: str) -> tuple[str, str]:
-        valid = " * ".join([f"ISNUMBER({row})", *(f"({row} <> {_number(c)})" for c in whole.codes)])
+        codes = [whole.own_codes.get(name, whole.codes) for name in whole.columns]
+        tests = [f"ISNUMBER({row})"]
+        for code in sorted({code for own in codes for code in own}):
+            exempt = [int(code not in own) for own in codes]
+            differs, either = f"({row} <> {_number(code)})", ",".join(map(str, exempt))
+            tests.append(f"SIGN({differs} + {{{either}}})" if any(exempt) else differs)
+        valid = " * ".join(tests)
         constant, amounts = _number(whole.map.constant), f"({row} > 0) * {row}"
 
         def mean(of: str) -> str:

@@ -54,6 +54,7 @@ _TEMPLATES.filters |= {
     "number": _number,
     "counted": counted,
     "q_value": text.q_text,
+    "outliers_line": text.outliers_line,
 }
 
 
@@ -78,7 +79,7 @@ def render_report(places: list[Path]) -> str:
 def _of_the_model(saved: Saved, merge: MergeFacts) -> dict[str, Any]:
     summary, model = saved.summary, Model.load(saved.find(MODEL))
     found, plots = summary.performance, None
-    if summary.validated and summary.features:
+    if summary.has_held_out_rows and summary.features:
         held_out = partial(saved.parquet, HELD_OUT)
         plots = prediction_plots(model.task, model.classes, held_out, found)
     return {

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from featcut.phrases import counted
+from featcut.report.text import outliers_line
 from featcut.results.performance import Evaluation, Performance, Score
 
 _NAMES = {
@@ -104,7 +105,7 @@ def evaluation_lines(evaluation: Evaluation) -> list[str]:
         rows = [[true, *(f"{n:,}" for n in own.values())] for true, own in confusion.items()]
         tables.append([["true \\ predicted", *confusion], *rows])
     tables += [each.table for each in detail_tables(evaluation, evaluation.score.metric)]
-    lines = [evaluation_headline(evaluation)]
+    lines = [evaluation_headline(evaluation), *filter(None, [outliers_line(evaluation.score)])]
     lines += [f"drift in '{name}': {reason}" for name, reason in evaluation.drift.items()]
     return lines + [line for table in tables for line in ("", *_aligned(table))]
 

@@ -39,7 +39,9 @@ def stage_figures(saved: Saved) -> list[Figure]:
                 figures.append(_trace(saved, facts))
             case LassoFacts():
                 figures.append(_path_sizes(saved))
-                figures += [] if saved.summary.foreign else [_path_scores(saved), _sizes(saved)]
+                if not saved.summary.foreign:
+                    figures.append(_path_scores(saved))
+                    figures += [] if saved.settings.skip_score else [_sizes(saved)]
     return figures
 
 

@@ -1,7 +1,8 @@
 """A summary in plain sentences."""
 
 from featcut import tuning
-from featcut.phrases import counted
+from featcut.phrases import counted, named_rows
+from featcut.results.performance import Score
 from featcut.results.summary import (
     Facts,
     Jump,
@@ -143,10 +144,20 @@ def score_line(summary: Summary) -> str:
         line = (
             f"{score_name(summary)}: {score.value:.3f} (95% interval {score.low:.3f} "
             f"to {score.high:.3f}; {score.method})"
-        )
+        ) + f". {outliers_line(score)}" * bool(score.outliers)
     if nothing:
         return f"No feature adds to the --always covariates. For them alone, {line}"
     return line[0].upper() + line[1:]
+
+
+def outliers_line(score: Score) -> str:
+    if not score.outliers:
+        return ""
+    rows = named_rows([row - 1 for row in score.outliers])
+    return (
+        f"That is of all rows. If the outcome is mistyped in {rows}, the others' "
+        f"{score.value_without_outliers:.3f} is the one to go by."
+    )
 
 
 def confirming_rate(summary: Summary) -> float:

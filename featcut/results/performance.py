@@ -11,6 +11,9 @@ class Score(Struct, kw_only=True):
     low: float | None = None
     high: float | None = None
     method: str
+    # Rows, from 1, whose outcome looks like a slip of the pen. The value counts them all the same.
+    outliers: list[int] = []
+    value_without_outliers: float | None = None
 
 
 class CalibrationBin(Struct):

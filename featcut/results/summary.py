@@ -117,7 +117,7 @@ class Evidence(Struct):
     standardized: float
     coefficient_of: str
     loss_without: float | None
-    fold_frequency: float
+    fold_frequency: float | None
     stability: float | None
     stand_ins: list[StandIn]
     scale: str = "linear"  # and its shape, in words
@@ -155,6 +155,10 @@ class Summary(TableFacts, kw_only=True):
     @property
     def foreign(self) -> bool:
         return self.edited or not self.validated
+
+    @property
+    def has_held_out_rows(self) -> bool:
+        return self.validated and not self.settings.skip_score
 
     @property
     def unconfirmed(self) -> int:

@@ -8,7 +8,7 @@ import msgspec
 
 from featcut.errors import DataError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def damaged(file: Path, cause: object) -> DataError:
@@ -26,7 +26,7 @@ def decode_versioned[Content](
     """Checks the whole file against its type. `upgrade` turns version 1 into today's."""
     try:
         content = msgspec.json.decode(file.read_bytes(), type=dict)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise damaged(file, error) from error
     version = content.get("format_version")
     if not isinstance(version, int):
@@ -37,5 +37,5 @@ def decode_versioned[Content](
         content = upgrade(content)
     try:
         return msgspec.convert(content, kind, strict=version > 1)
-    except msgspec.ValidationError as error:
+    except (msgspec.ValidationError, RecursionError) as error:
         raise damaged(file, error) from error

@@ -11,7 +11,7 @@ from featcut.arrays import Floats, Indices, Mask
 from featcut.data.dependence.subjects import level_numbers
 from featcut.errors import DataError
 from featcut.families.encode import encode_for_model
-from featcut.model.preprocessing.outcome import wild_outcomes, without_codes
+from featcut.model.preprocessing.outcome import is_never_measured, possible_codes, without_codes
 from featcut.phrases import counted
 from featcut.readers.columns.missing_codes import without_codes as without_named_codes
 from featcut.results.layout import SUMMARY, TRAINING_ROWS
@@ -21,7 +21,7 @@ from featcut.run.model_rows import ModelRows, NewTable, checked_threshold, load_
 from featcut.settings import Settings
 from featcut.validation.performance import by_level, performance
 from featcut.validation.predictions import Predictions
-from featcut.validation.score import score_of
+from featcut.validation.score import score_of, with_outliers
 
 _MOST_LEVELS = 200
 _SEED = 0
@@ -38,7 +38,7 @@ class Evaluator:
         run = Saved([place]).settings if (place / SUMMARY).is_file() else Settings()
         outcome = dict(zip(("target", "event"), model.outcome_columns, strict=False))
         self._names = outcome | {r: n for r, n in run.roles.items() if r in ("weights", "groups")}
-        self._codes, self._notes = run.missing, list[str]()
+        self._missing, self._notes = run.missing, list[str]()
 
     def evaluate(self) -> tuple[Evaluation, Predictions]:
         model, by = self._model, self._by
@@ -60,6 +60,7 @@ class Evaluator:
         if by is not None:
             _require_few_levels(levels := columns[by].gather(used))
             found = by_level(found, said, levels, _SEED)
+        score = score_of(said, _SEED, counted(len(used), "row") + f" of {self._table.path}")
         evaluation = Evaluation(
             **structs.asdict(found),
             data=str(self._table.path),
@@ -68,7 +69,7 @@ class Evaluator:
             positive=model.classes[1] if model.task == "binary" else None,
             rows=len(used),
             training_rows_left_out=int(trained.sum()),
-            score=score_of(said, _SEED, counted(len(used), "row") + f" of {self._table.path}"),
+            score=with_outliers(score, said, used),
             model=str(self._place),
             features=model.features,
             drift=source.drift.severe,
@@ -116,21 +117,20 @@ class Evaluator:
         """Of the `new` rows that have an outcome, and their positions."""
         model, names = self._model, {r: n for r, n in self._names.items() if n in columns}
         groups = names.pop("groups", None)
-        settings = replace(Settings(missing=self._codes), task=model.task, **names)  # type: ignore[arg-type]
-        roles = {
-            role: without_named_codes(columns[name], self._codes) for role, name in names.items()
-        }
-        plain, notes = without_codes(pl.DataFrame(roles), settings)
+        settings = replace(Settings(missing=self._missing), task=model.task, **names)  # type: ignore[arg-type]
+        roles = pl.DataFrame(
+            {
+                role: without_named_codes(columns[name], settings.missing_codes)
+                for role, name in names.items()
+            }
+        )
+        codes = [*model.outcome_codes, *filter(is_never_measured, possible_codes(roles, settings))]
+        plain, notes = without_codes(roles, codes)
         target = encode_for_model(plain, new, settings, model.classes)
         used = np.flatnonzero(target.known)
         if unknown := int(new.sum()) - len(used):
             notes.append(f"Left out {counted(unknown, 'row')} without an outcome.")
-        if (wild := wild_outcomes(target.outcome.take(used))).any():
-            value = target.outcome.y[0, used[wild][0]]
-            notes.append(
-                f"Left out {counted(int(wild.sum()), 'row')} with wild outcomes, like {value:g}."
-            )
-        self._notes, used = self._notes + notes, used[~wild]
+        self._notes += notes
         units = np.arange(len(columns)) if groups is None else level_numbers(columns[groups])
         thresholds = np.full(len(used), self._threshold)
         return Predictions(target.outcome.take(used), eta[:, used], units[used], thresholds), used

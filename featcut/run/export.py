@@ -1,5 +1,8 @@
 """From the final fit to a Model, which speaks in the file's own names and units."""
 
+from collections import Counter
+from dataclasses import astuple
+
 import numpy as np
 from msgspec import structs
 
@@ -21,7 +24,7 @@ from featcut.model.terms import (
     singles,
     squash_for,
 )
-from featcut.run.export_checks import usual_values
+from featcut.run.export_checks import require_same_predictions, usual_values
 from featcut.stages.study import Study
 from featcut.validation.held_out import covariates_alone
 
@@ -32,8 +35,10 @@ def export_model(study: Study, fit: Fit, columns: Indices) -> Model:
     covariates, structure = None, study.structure
     if 0 < len(always := study.catalog.always) <= len(columns):
         covariates = _exported(study, covariates_alone(study.final, fit), always)[0]
+    require_same_predictions(study, fit, model)
     return structs.replace(
         model,
+        outcome_codes=study.outcome_codes,
         variants=study.table.variants_among(model.numeric_columns),
         threshold=study.final.observed.threshold(),
         usual=usual_values(study, variables),
@@ -96,8 +101,9 @@ def _forest(forest: Forest, design: Design, variables: list[int]) -> Forest:
 def _input(study: Study, design: Design, variable: int) -> Input:
     done, names, slot = study.preprocessing, study.catalog.all_names, design.slot[variable]
     column, basis = column_of(variable), basis_of(variable)
-    low, high = float(done.scales.low[column]), float(done.scales.high[column])
-    center, unit = float(done.scales.center[column]), float(done.scales.unit[column])
+    low, high, center, unit = (
+        float(each[0]) for each in astuple(done.scales_of(np.array([column]), basis))
+    )
     previous = -1 if done.previous is None else int(done.previous[column])
     knots = np.full(1, np.nan) if done.knots is None else done.knots[column]
     return Input(
@@ -110,7 +116,7 @@ def _input(study: Study, design: Design, variable: int) -> Input:
         minus=names[previous] if previous >= 0 else None,
         least=low if np.isfinite(low) else None,
         most=high if np.isfinite(high) else None,
-        log=Log(center, unit) if unit and basis not in (Basis.RAW, Basis.MISSING) else None,
+        log=Log(center, unit) if unit else None,
         ranks=None if np.isnan(knots[0]) else knots.tolist(),
         indicates="missing" if basis == Basis.MISSING else None,
     )
@@ -120,9 +126,10 @@ def _row_map(study: Study) -> RowNormalisation:
     done = study.preprocessing
     assert done.row_map is not None and done.row_columns is not None
     columns = study.catalog.by_name(np.flatnonzero(done.row_columns))
-    codes = done.codes[columns]
-    everywhere = codes[0, ~np.isnan(codes).any(axis=0)]
-    return RowNormalisation(done.row_map, study.catalog.names(columns), everywhere.tolist())
+    codes = [tuple(own[~np.isnan(own)].tolist()) for own in done.codes[columns]]
+    names, ((usual, _),) = study.catalog.names(columns), Counter(codes).most_common(1)
+    others = {name: list(own) for name, own in zip(names, codes, strict=True) if own != usual}
+    return RowNormalisation(done.row_map, names, list(usual), others)
 
 
 def _is_absorbed(catalog: Catalog, term: Term) -> bool:

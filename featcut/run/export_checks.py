@@ -1,13 +1,48 @@
-"""What a saved model keeps of its training rows, to check other rows against."""
+"""The check of a saved model against its fit, and what it keeps to check other rows against."""
 
+import msgspec
 import numpy as np
+import polars as pl
 
 from featcut import tuning
 from featcut.arrays import Floats, Indices
+from featcut.errors import DataError
+from featcut.learners.design import Fit
 from featcut.model.fingerprint import Fingerprint, Mark
+from featcut.model.saved import Model
 from featcut.model.terms import basis_of, column_of
 from featcut.model.usual import Usual, usual_levels, usual_numbers
+from featcut.phrases import named_rows
 from featcut.stages.study import Study
+
+_CHECKED_ROWS = 100
+_TOLERANCE = 0.02  # of the predictions' deviation: rounding can turn one tree of many another way
+
+
+def require_same_predictions(study: Study, fit: Fit, model: Model) -> None:
+    """The model as it is saved, on raw values by name, must predict what the scored fit does."""
+    if not model.features:
+        return
+    table, saved = study.table, msgspec.json.decode(model.to_json(), type=Model)
+    rows = study.learning_rows[:: 1 + len(study.learning_rows) // _CHECKED_ROWS]
+    names = [*saved.numeric_columns, *saved.categories]
+    columns = np.flatnonzero(table.names.is_in(names).to_numpy() & table.usable)
+    raw = pl.DataFrame(
+        table.matrix.values(columns, rows).T, table.names.gather(columns).to_list(), orient="row"
+    )
+    raw = raw.with_columns(
+        pl.Series(name, levels).gather(raw[name].fill_nan(None).cast(pl.Int64))
+        for name, levels in saved.categories.items()
+    )
+    expected = fit.predict(study.final, study.rows(rows))
+    allowed = _TOLERANCE * (expected.std() + _TOLERANCE * abs(expected).max())
+    differs = (abs(saved.linear_predictor(raw) - expected) > allowed).any(axis=0)
+    if differs.any():
+        raise DataError(
+            "The saved model would not predict what was scored in "
+            f"{named_rows(rows[differs].tolist())}, so none is written. This is a fault in "
+            "featcut; --preprocess none --linear may avoid it."
+        )
 
 
 def usual_values(study: Study, variables: list[int]) -> list[Usual]:

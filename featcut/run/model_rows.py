@@ -68,7 +68,7 @@ class ModelRows:
                 covariates=model.covariates.features if model.covariates else (),
                 sums=None
                 if whole is None
-                else RowSums(whole.columns, whole.sums, ROW_SUMS, model.features),
+                else RowSums(whole.alike_columns, whole.sums, ROW_SUMS, model.features),
             )
         except LackingColumnsError as error:
             if table.absent_as_zero or not counts.issuperset(error.names):

@@ -39,7 +39,7 @@ def describe(study: Study) -> TableFacts:
         rows=rows,
         rows_dropped=table.matrix.rows - rows,
         columns=len(columns),
-        categorical=len(table.levels),
+        categorical=int(table.usable[list(table.levels)].sum()),
         missing_cells=int(table.matrix.missing[columns].sum()),
         id_column=table.id_column,
         task=task,

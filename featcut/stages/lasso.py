@@ -156,6 +156,8 @@ def _size_table(
     chosen, always = len(columns_of(final.model.fit.terms)), len(study.catalog.always)
     if final.sizes:  # the very scores that --within chose by
         return _scores_by_size({each.columns: each.score for each in final.sizes}, chosen, foreign)
+    if not folds:
+        return _scores_by_size({chosen: np.nan}, chosen, foreign)
     most = final.pruner.reach(min(study.settings.max_features or 2 * chosen, 2 * chosen) or 1)
     sizes = sorted({*list_sizes(always, most), chosen} - {0})
 

@@ -4,17 +4,19 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
 from hashlib import blake2b
+from itertools import compress
 from typing import Any, Protocol
 
 import numpy as np
 
-from featcut.arrays import Floats, Indices
-from featcut.data.dependence.sketch import sample_of
+from featcut.arrays import Floats, Indices, Mask
+from featcut.data.dependence.sketch import row_ranks, sample_of
 from featcut.data.dependence.structure import Structure, row_structure
 from featcut.data.matrix.kernels import Spread
 from featcut.data.matrix.protocol import Moments
 from featcut.data.matrix.scanner import Scanner
-from featcut.data.splits import Split, Splits, split_rows
+from featcut.data.predictable import Suspects, are_predictable
+from featcut.data.splits import Split, Splits, draw_holdout, split_rows
 from featcut.data.table import Table
 from featcut.errors import NO_TARGET, DataError, UsageError
 from featcut.families.base import Outcome
@@ -23,8 +25,16 @@ from featcut.learners.catalog import Catalog
 from featcut.learners.rows import Rows
 from featcut.learners.training import InnerFold, TrainingSet
 from featcut.learners.trend import trend_terms
+from featcut.model.preprocessing.codes import numeric_codes
 from featcut.model.preprocessing.learning import learn_preprocessing
-from featcut.model.preprocessing.outcome import is_skewed, tamed, wild_outcomes, without_codes
+from featcut.model.preprocessing.outcome import (
+    is_never_measured,
+    is_skewed,
+    possible_codes,
+    wild_outcomes,
+    winsorised,
+    without_codes,
+)
 from featcut.model.preprocessing.standardiser import Standardiser
 from featcut.model.preprocessing.table import TablePreprocessing
 from featcut.model.terms import Basis, variable
@@ -67,12 +77,12 @@ class Study:
         self.settings = replace(settings, target=settings.target or table.target)
         always = table.names.is_in(list(settings.always)).to_numpy()
         self._always = np.flatnonzero(table.usable & always)
-        self.structure = Structure()
-        if len(columns := np.flatnonzero(table.usable & ~always)) and self.has_target:
-            columns = columns[table.names.gather(columns).arg_sort().to_numpy()]
-            infer = partial(row_structure, table, columns, self.target, self.settings)
-            self.structure = kept("structure", Structure, infer)
-            self.table = table = table.without(self.structure.subjects, "subject")
+        self.structure, self._holdout = Structure(), None
+        self._columns = np.flatnonzero(table.usable & ~always)
+        if len(self._columns) and self.has_target:
+            self.structure, self._holdout = kept("structure", tuple[Structure, Split], self._design)
+            table = table.without(self.structure.subjects, "subject")
+            self.table = table = table.with_usable(self.structure.features)
         self.candidates = np.flatnonzero(table.usable & ~always)
         if not len(self.candidates):
             raise NoCandidatesError(table)
@@ -81,28 +91,70 @@ class Study:
     def has_target(self) -> bool:
         return self.settings.target is not None
 
+    def _design(self) -> tuple[Structure, Split]:
+        """What ties the rows together, and the holdout, whose outcomes are no evidence of that."""
+        about = self.table, self._by_name, self.target
+        readable = np.zeros(self.table.matrix.rows, bool)
+        blind = (
+            row_structure(*about, readable, self.settings) if self.settings.holdout else Structure()
+        )
+        holdout = draw_holdout(self.target, self._ranks, blind, self.settings)
+        readable[holdout.train] = True
+        return row_structure(*about, readable, self.settings), holdout
+
+    @cached_property
+    def _by_name(self) -> Indices:
+        return self._columns[self.table.names.gather(self._columns).arg_sort().to_numpy()]
+
+    @cached_property
+    def _ranks(self) -> Indices:
+        return row_ranks(self.table.matrix, self._by_name, np.arange(self.table.matrix.rows))
+
+    @cached_property
+    def outcome_codes(self) -> list[float]:
+        """The values that mean missing. A censoring time is real, and so is what is predicted."""
+        roles, settings = self.table.roles, self.settings
+        codes = possible_codes(roles, settings)
+        if settings.event:
+            time, event = encode_target(
+                without_codes(roles, [c for c in codes if c < 0])[0], settings
+            ).outcome.y
+            codes = [code for code in codes if code < 0 or event[time == code].any()]
+        doubtful = [c for c in codes if not is_never_measured(c) and not (settings.event and c < 0)]
+        rows = roles["target"].is_not_null().arg_true().to_numpy()
+        cases = [Suspects(rows, (roles["target"].gather(rows) == c).to_numpy()) for c in doubtful]
+        real = compress(doubtful, are_predictable(self.table, self.scanner, self._columns, cases))
+        return [*numeric_codes(settings.missing), *sorted(set(codes).difference(real))]
+
     @cached_property
     def target(self) -> Target:
         if not self.has_target:
             raise UsageError(NO_TARGET)
-        return encode_target(without_codes(self.table.roles, self.settings)[0], self.settings)
+        return encode_target(without_codes(self.table.roles, self.outcome_codes)[0], self.settings)
 
-    @cached_property
-    def wild_rows(self) -> Indices:
-        """No score counts them. Each training set also looks for them among its own rows."""
-        known = np.flatnonzero(self.target.known)
-        return known[wild_outcomes(self.outcome.take(known))]
+    def _outliers(self, row_sets: list[Indices]) -> list[Mask]:
+        """Per set of rows, its wild outcomes, unless other columns predict them there."""
+        cases = [Suspects(rows, wild_outcomes(self.outcome.take(rows))) for rows in row_sets]
+        doubtful = [case for case in cases if case.odd.any()]
+        for case in compress(
+            doubtful, are_predictable(self.table, self.scanner, self._columns, doubtful)
+        ):
+            case.odd[:] = False
+        return [case.odd for case in cases]
 
     @cached_property
     def outcome_notes(self) -> list[str]:
         if not self.has_target:
             return []
-        notes = without_codes(self.table.roles, self.settings)[1]
-        if len(wild := self.wild_rows):
-            rows = named_rows(wild.tolist())
+        notes = without_codes(self.table.roles, self.outcome_codes)[1]
+        if len(set(self.outcome_codes)) > len(set(numeric_codes(self.settings.missing))):
+            notes[-1] += " If that is a real value, pass --missing none."
+        rows = self.learning_rows
+        if len(wild := rows[self._outliers([rows])[0]]):
             notes.append(
-                f"The outcome is wild in {rows} ({self.outcome.y[0, wild[0]]:g}). "
-                "The fit takes the median there, and the score leaves it out. Check the value."
+                f"The outcome is far from the rest in {named_rows(wild.tolist())} "
+                f"({self.outcome.y[0, wild[0]]:g}), and no column predicts that. The fit takes the "
+                "nearest other value there. Check it."
             )
         return notes
 
@@ -112,7 +164,9 @@ class Study:
 
     @cached_property
     def splits(self) -> Splits:
-        return split_rows(self.table.roles, self.target, self.structure, self.settings)
+        assert self._holdout is not None
+        about = self.table.roles, self.target, self._ranks, self.structure, self.settings
+        return split_rows(self._holdout, *about)
 
     @cached_property
     def learning_rows(self) -> Indices:
@@ -157,7 +211,12 @@ class Study:
         splits: dict[str, Split] = {}
         for split in (*outer, *(inner for fold in self.splits.folds for inner in fold.inner)):
             splits.setdefault(_key(split), split)
-        built = {key: self._training_set(key, split) for key, split in splits.items()}
+        outliers = self._outliers([split.train for split in splits.values()])
+        built = dict(
+            zip(
+                splits, map(self._training_set, splits.values(), outliers, strict=True), strict=True
+            )
+        )
         for key, split in splits.items():
             for inner in split.inner:
                 at = split.train.searchsorted(inner.test)
@@ -173,11 +232,12 @@ class Study:
         Standardiser.fit_in_place(z)
         return np.square(z).mean(axis=0) + 1e-12
 
-    def _training_set(self, key: str, split: Split) -> TrainingSet:
+    def _training_set(self, split: Split, outliers: Mask) -> TrainingSet:
         rows, times = split.train, self.structure.times
-        observed = tamed(self.outcome.take(rows))
+        observed = self.outcome.take(rows)
+        observed = winsorised(observed, outliers) if outliers.any() else observed
         training = TrainingSet(
-            key,
+            _key(split),
             self.catalog,
             self.rows(rows),
             observed,
@@ -187,7 +247,7 @@ class Study:
             chronology=None if times is None else times[rows].argsort(kind="stable"),
             trend=np.empty((0, len(rows))),
         )
-        if times is None:
+        if times is None or not self.structure.dated:
             return training
         return replace(training, trend=trend_terms(training.outcome, times[rows]))
 
@@ -202,7 +262,8 @@ class Study:
 
     @cached_property
     def folds(self) -> list[TrainingSet]:
-        return [self._by_key[_key(split)] for split in self.splits.folds]
+        """Those that select a model of their own, for the score."""
+        return [self._by_key[_key(split)] for split in self.splits.folds if split.inner]
 
     @cached_property
     def subsamples(self) -> list[TrainingSet]:

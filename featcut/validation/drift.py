@@ -1,7 +1,7 @@
 """Whether new rows are unlike the training rows, in the columns that a model needs.
 
 A finding must be beyond chance, given how many rows there are. To be severe, it must also be
-larger than another cohort would explain: another unit or scale, or a column that has gone.
+larger than another cohort would explain: another unit, a new code, a column that is gone or stuck.
 """
 
 from collections import Counter
@@ -90,12 +90,16 @@ def _changed(usual: Usual, values: Floats, related_rows: bool) -> _Finding | Non
     values = values[~np.isnan(values)]
     if not len(values) or usual.quartiles is None or usual.outer is None:
         return None
+    if usual.values and not np.ptp(values) and np.isclose(usual.values, values[0], 1e-5, 0).any():
+        return None  # a usual value is no drift, however many rows have it
     findings = [
         None
         if usual.sizes is None
         else _resized(usual.sizes, abs(values[values != 0]), related_rows),
         _resigned(usual, values, related_rows),
         _zeroed(usual, values),
+        _stuck(usual, values, related_rows),
+        None if usual.extent is None else _out_of_range(usual, usual.extent, values, related_rows),
         _shifted(usual, values, usual.quartiles, usual.outer),
         None if usual.sizes is None else _outsized(usual.sizes, values),
     ]
@@ -162,6 +166,35 @@ def _zeroed(usual: Usual, values: Floats) -> _Finding | None:
     gone = bool(zero.all()) and usual.zero <= tuning.MILD_SHARE
     reason = f"{zero.mean():.0%} of its values are 0, against at most {usual.zero:.0%} in training"
     return _Finding(reason, gone)
+
+
+def _stuck(usual: Usual, values: Floats, related_rows: bool) -> _Finding | None:
+    """The rows of one subject, or of one day, may well share a value."""
+    if usual.commonest is None or np.ptp(values):
+        return None
+    if not _beyond_chance(len(values) - 1, len(values) - 1, usual.commonest + 2 / usual.rows):
+        return None
+    severe = usual.commonest <= tuning.MILD_SHARE and not usual.values and not related_rows
+    return _Finding(f"all its values are {values[0]:.6g}, and they varied in training", severe)
+
+
+def _out_of_range(
+    usual: Usual, extent: tuple[float, float], values: Floats, related_rows: bool
+) -> _Finding | None:
+    """Beyond a margin the model takes all values alike, and a new code lies there too."""
+    low, high = extent
+    outside = np.maximum(low - values, values - high) / (high - low or np.inf)
+    # A later year, or a later time's reading, lies just outside without any fault.
+    may_move_on = related_rows or bool(usual.values)
+    far = outside > tuning.EXTRAPOLATION
+    for cells, share in (
+        (far if may_move_on else outside > 1e-5, tuning.GONE_SHARE),
+        (far, tuning.MILD_SHARE),
+    ):
+        if _more_than(cells, 0, usual, share):
+            reason = f"{cells.mean():.0%} of its values lie beyond the training range"
+            return _Finding(f"{reason}, {low:.3g} to {high:.3g}", severe=True)
+    return None
 
 
 def _shifted(

@@ -51,7 +51,7 @@ def feature_evidence(
                 standardized=standardized,
                 coefficient_of=catalog.label(term) + which,
                 loss_without=losses.get(column),
-                fold_frequency=in_folds.get(column, 0.0),
+                fold_frequency=in_folds.get(column, 0.0) if fitted.folds else None,
                 stability=in_halves.get(column, 0.0) if fitted.subsamples else None,
                 stand_ins=others,
                 scale=scales[catalog.all_names[column]],

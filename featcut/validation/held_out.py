@@ -35,8 +35,8 @@ class HeldOut:
         holdout = [(study.final, fitted.final, study.splits.final)]
 
         def part(training: TrainingSet, model: Tuned, split: Split) -> Part:
-            rows = split.test[~np.isin(split.test, study.wild_rows)]
-            return Part(training, model, rows, model.fit.predict(training, study.rows(rows)))
+            eta = model.fit.predict(training, study.rows(split.test))
+            return Part(training, model, split.test, eta)
 
         scored = holdout if study.settings.holdout else list(tests)
         self.parts = list(study.resources.map(lambda each: part(*each), scored))
@@ -45,7 +45,7 @@ class HeldOut:
         # Stretches of time differ in level, which a model gets right only by being refitted. And
         # a fold that predicts a constant would rank its rows by its base rate, against others'.
         constant = any(not np.ptp(part.eta) for part in self.parts if len(part.rows) > 1)
-        in_time = study.structure.times is not None
+        in_time = study.structure.dated
         self.predictions = Predictions(
             study.outcome.take(self.rows),
             np.hstack([part.eta for part in self.parts]),
@@ -67,4 +67,5 @@ class HeldOut:
 
 
 def held_out(study: Study, fitted: Fitted) -> HeldOut | None:
-    return HeldOut(study, fitted) if fitted.candidates.can_be_scored else None
+    is_scored = fitted.candidates.can_be_scored and not study.settings.skip_score
+    return HeldOut(study, fitted) if is_scored else None

@@ -2,10 +2,11 @@
 
 import numpy as np
 import scipy.special
+from msgspec import structs
 
 from featcut import tuning
-from featcut.arrays import Floats
-from featcut.phrases import named_rows
+from featcut.arrays import Floats, Indices
+from featcut.model.preprocessing.outcome import wild_outcomes
 from featcut.results.performance import Score
 from featcut.stages.study import Study
 from featcut.validation.held_out import HeldOut, Part
@@ -15,10 +16,26 @@ from featcut.validation.predictions import Predictions, jackknife_variance
 def estimate(study: Study, held: HeldOut | None) -> Score:
     """Of a run. Nothing is held out from a foreign list."""
     if held is None:
-        why = "none: the incoming list may have been chosen on these rows"
-        return Score(metric=study.outcome.metric, method=why)
+        why = "the incoming list may have been chosen on these rows"
+        why = "--skip-score was given" if study.settings.skip_score else why
+        return Score(metric=study.outcome.metric, method=f"none: {why}")
     step = (0.0, 0.0) if study.settings.holdout else _step_to_all_rows(held)
-    return score_of(held.predictions, study.settings.seed, _method(held), *step)
+    score = score_of(held.predictions, study.settings.seed, _method(held), *step)
+    return with_outliers(score, held.predictions, held.rows)
+
+
+def with_outliers(score: Score, said: Predictions, rows: Indices) -> Score:
+    """Also the value without the wild outcomes that were not predicted. `rows` are the table's."""
+    if not (wild := wild_outcomes(said.outcome)).any():
+        return score
+    y, predicted = said.outcome.y[0], said.table()["prediction"].to_numpy()
+    wild &= abs(predicted - y) > abs(predicted - np.median(y))
+    value = said.take(np.flatnonzero(~wild)).score()
+    if not wild.any() or np.isnan(value):
+        return score
+    return structs.replace(
+        score, outliers=np.sort(rows[wild] + 1).tolist(), value_without_outliers=value
+    )
 
 
 def score_of(
@@ -44,12 +61,11 @@ def score_of(
 def _method(held: HeldOut) -> str:
     study, structure = held.study, held.study.structure
     kind = "grouped " * (structure.groups is not None)
-    kind = "forward-only " if structure.times is not None else kind
+    if structure.times is not None:
+        kind = "forward-only " if structure.dated else "blocked "
     method = f"{len(held.parts)}-fold {kind}cross-validation of all stages"
     if study.settings.holdout:
         method = f"holdout of {len(held.rows):,} rows that no stage saw"
-    if len(wild := study.wild_rows):
-        method += f", leaving out the wild outcome in {named_rows(wild.tolist())}"
     return method
 
 

@@ -1,52 +1,96 @@
-"""Whether the outcome and the features both wander along some order of the rows."""
+"""Whether the outcome and the features both wander along some order of the rows.
+
+Arrays are (rows, columns), with the rows in that order. An outcome that may not be read has no
+columns, and then the features decide alone.
+"""
 
 import numpy as np
 import polars as pl
 import scipy.special
 
 from featcut import tuning
-from featcut.arrays import Floats, Indices, autocorrelations
-from featcut.data.dependence.sketch import Sketch
-from featcut.families.base import Outcome
+from featcut.arrays import Floats, Indices, Mask, autocorrelations
 
 
-def drift(sketch: Sketch, outcome: Outcome, order: Indices, dated: bool) -> float:
-    """The outcome's autocorrelation along `order` if the features drift too, else 0.
+def drift_in_time(x: Floats, outcome: Floats) -> float:
+    """Along a date: the outcome's autocorrelation if the features drift too, else 0."""
+    if not (strength := _outcome_drift(outcome)) or not x.size:
+        return 0.0
+    # What the outcome explains is no drift of a feature's own, as when cases came after controls.
+    own = _autocorrelations_left(_standardised(x), _ranks(outcome))
+    if _is_sort_key(outcome).any():
+        return strength * bool(np.median(own) >= tuning.CLEAR_AUTOCORRELATION[1])
+    pooled = own.mean() * np.sqrt(len(own))
+    return strength * bool(max(own.max(), pooled) > _chance_autocorrelation(len(x), len(own)))
 
-    A file's own order also reflects batches and sorting, so it must show far more than a date.
+
+def drift_without_dates(x: Floats, outcome: Floats, categories: list[Indices]) -> float:
+    """The same along an order that is more often a sort, or a list of batches, than it is time.
+
+    Those move the columns along a few common directions, while in a series each wanders by itself.
     """
-    if len(order) < tuning.DRIFT_ROWS or not sketch.z.shape[1]:
+    weak, strong = tuning.CLEAR_AUTOCORRELATION
+    if (strength := _outcome_drift(outcome)) < weak or not x.size:
         return 0.0
-    ranks = pl.DataFrame(list(outcome.y[:, order])).select(pl.all().rank())
-    y, noise = _standardised(ranks.to_numpy()), 1 / np.sqrt(len(order))
-    strength = float(autocorrelations(y.T).max())
+    x = _standardised(_centred_within(x, _listed_by([*categories, *x.T], len(x))))
+    x = x[:, autocorrelations(x.T) > max(weak, _chance_autocorrelation(*x.shape))]
+    is_key = _is_sort_key(x)
+    keys, x = x[:, is_key][:, : tuning.COMMON_DIRECTIONS], x[:, ~is_key]
+    if x.shape[1] < tuning.WANDERING_COLUMNS:
+        return 0.0
+    common = np.linalg.eigh(x.T @ x)[1][:, -min(tuning.COMMON_DIRECTIONS, x.shape[1] // 2) :]
+    own = _autocorrelations_left(x, np.hstack([_ranks(outcome), keys, x @ common]))
+    return strength * bool(np.median(own) >= (strong if _is_sort_key(outcome).any() else weak))
+
+
+def _outcome_drift(outcome: Floats) -> float:
+    """Its autocorrelation, or 0 if chance explains that."""
+    rows, outputs = outcome.shape
+    if rows < tuning.DRIFT_ROWS or not outputs:
+        return float(rows >= tuning.DRIFT_ROWS)
+    by_lag = [autocorrelations(_ranks(outcome).T, 1 + lag) for lag in range(tuning.DRIFT_LAGS)]
     # A slow drift under much noise shows better in several lags together.
-    lags = range(1, 1 + tuning.DRIFT_LAGS)
-    slow = sum(autocorrelations(y.T, lag) for lag in lags) / np.sqrt(len(lags))
-    if (
-        max(strength, np.max(slow))
-        < -scipy.special.ndtri(tuning.INFERENCE_LEVEL / y.shape[1]) * noise
-    ):
-        return 0.0
-    # What the outcome explains is no drift of a feature's own, as in a file sorted by class.
-    x = _standardised(sketch.z[order])
-    left = x - y @ np.linalg.lstsq(y, x, 1e-6)[0]
-    own = autocorrelations(left.T) * (left.std(axis=0) > 1e-3)
-    weak, strong = tuning.FILE_ORDER_AUTOCORRELATION
-    if _is_sorted(outcome, order):
-        return strength * bool(np.median(own) >= strong)
-    if dated:
-        least = -scipy.special.ndtri(tuning.INFERENCE_LEVEL / len(own)) * noise
-        return max(strength, noise) * bool(max(own.max(), own.mean() * np.sqrt(len(own))) > least)
-    widely = np.median(own) >= weak or np.mean(own >= strong) >= tuning.DRIFTING_SHARE
-    return strength * bool(strength >= weak and widely)
+    first, slow = by_lag[0].max(), np.sum(by_lag, axis=0).max() / np.sqrt(len(by_lag))
+    beyond_chance = max(first, slow) >= _chance_autocorrelation(rows, outputs)
+    return max(float(first), 1 / rows) * bool(beyond_chance)
 
 
-def _is_sorted(outcome: Outcome, order: Indices) -> bool:
-    steps = np.diff(outcome.y[:, order], axis=1)
-    if outcome.classes:
-        return int(steps.any(axis=0).sum()) < len(outcome.classes)
-    return bool((steps[0] >= 0).all() or (steps[0] <= 0).all())
+def _chance_autocorrelation(rows: int, columns: int) -> float:
+    """What the largest of so many columns of independent rows seldom reaches."""
+    return float(-scipy.special.ndtri(tuning.INFERENCE_LEVEL / columns) / np.sqrt(rows))
+
+
+def _is_sort_key(x: Floats) -> Mask:
+    """A sort leaves an exact mark: its key turns back only where a new run of rows starts."""
+    steps = np.diff(x, axis=0)
+    turns = np.minimum((steps < 0).sum(axis=0), (steps > 0).sum(axis=0))
+    return np.asarray(turns <= len(x) / tuning.RUN_ROWS)
+
+
+def _listed_by(columns: list[Floats | Indices], rows: int) -> Indices:
+    """Per row, its run in the finest column that has each of its few values in one run."""
+    runs = np.zeros(rows, np.intp)
+    for column in columns:
+        own = np.r_[0, np.cumsum(np.diff(column) != 0)]
+        if runs[-1] < own[-1] < rows / tuning.RUN_ROWS and len(np.unique(column)) > own[-1]:
+            runs = own
+    return runs
+
+
+def _centred_within(x: Floats, runs: Indices) -> Floats:
+    starts = np.flatnonzero(np.diff(runs, prepend=-1))
+    return x - (np.add.reduceat(x, starts) / np.bincount(runs)[:, None])[runs]
+
+
+def _autocorrelations_left(x: Floats, causes: Floats) -> Floats:
+    left = x - causes @ np.linalg.lstsq(causes, x, 1e-6)[0]
+    return autocorrelations(left.T) * (left.std(axis=0) > 1e-3)
+
+
+def _ranks(x: Floats) -> Floats:
+    return (
+        _standardised(pl.DataFrame(list(x.T)).select(pl.all().rank()).to_numpy()) if x.size else x
+    )
 
 
 def _standardised(x: Floats) -> Floats:

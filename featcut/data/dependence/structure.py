@@ -7,15 +7,20 @@ import polars as pl
 from scipy.sparse import coo_array, csgraph
 
 from featcut import tuning
-from featcut.arrays import Indices
-from featcut.data.dependence.drift import drift
+from featcut.arrays import Indices, Mask
+from featcut.data.dependence.drift import drift_in_time, drift_without_dates
 from featcut.data.dependence.replicates import Links, copies, links_of, replicates
 from featcut.data.dependence.sketch import Sketch
-from featcut.data.dependence.subjects import level_numbers, subject_columns
+from featcut.data.dependence.subjects import (
+    Hint,
+    RowEvidence,
+    could_name_units,
+    level_numbers,
+    subject_hint,
+)
 from featcut.data.dependence.times import declared_times, possible_times
 from featcut.data.table import Table
 from featcut.errors import DataError
-from featcut.families.base import Outcome
 from featcut.families.encode import Target
 from featcut.phrases import counted
 from featcut.settings import Settings
@@ -27,26 +32,31 @@ _OVERRULE = "--groups COL, --order-by COL or --independent-rows overrules this"
 class Structure:
     groups: Indices | None = None  # per row of the table
     times: Indices | None = None
+    dated: bool = False  # the times are real ones, and not only the order of the file's rows
     inferred: str | None = None  # in one line, for the user
     subjects: list[str] = field(default_factory=list)  # columns that are no candidates any more
+    features: list[str] = field(default_factory=list)  # named like IDs, and candidates after all
 
 
-def row_structure(table: Table, columns: Indices, target: Target, settings: Settings) -> Structure:
-    """`columns` are the candidates, in the order of their names."""
+def row_structure(
+    table: Table, columns: Indices, target: Target, readable: Mask, settings: Settings
+) -> Structure:
+    """`columns` are the candidates, by name. Only the outcomes of `readable` rows are evidence."""
     roles = table.roles
     if not settings.independent_rows and not {"groups", "order_by", "folds"} & set(roles.columns):
-        return _Inference(table, columns, target).structure()
+        return _Inference(table, columns, target, readable).structure()
     groups = level_numbers(roles["groups"]) if "groups" in roles else None
     if settings.order_by is None:
         return Structure(groups)
-    return Structure(groups, declared_times(roles["order_by"], settings.order_by))
+    return Structure(groups, declared_times(roles["order_by"], settings.order_by), dated=True)
 
 
 class _Inference:
-    def __init__(self, table: Table, columns: Indices, target: Target) -> None:
+    def __init__(self, table: Table, columns: Indices, target: Target, readable: Mask) -> None:
         self._table, self._rows = table, np.flatnonzero(target.known)
-        self._columns = columns
-        self._outcome = target.outcome.take(self._rows)
+        self._columns, self._classes = columns, len(target.outcome.classes)
+        self._readable = readable[self._rows]
+        self._y = np.where(self._readable, target.outcome.y[:, self._rows], np.nan)
         numeric = columns[~np.isin(columns, list(table.levels))]
         self._sketch = Sketch.of(table.matrix, numeric, self._rows)
         self._unit: Indices = np.arange(len(self._rows))
@@ -54,19 +64,25 @@ class _Inference:
         self._remarks: list[str] = []
 
     def structure(self) -> Structure:
-        subjects = self._join_subjects()
-        others = self._columns[~self._table.names.gather(self._columns).is_in(subjects).to_numpy()]
+        subjects, features = self._subjects_and_features()
+        for column in sorted(subjects, key=pl.Series.n_unique, reverse=True):
+            links = links_of(level_numbers(column), np.arange(len(column)))
+            self._join(links, f"the values of '{column.name}'")
+        names = [column.name for column in subjects]
+        others = self._columns[~self._table.names.gather(self._columns).is_in(names).to_numpy()]
         self._join(copies(self._table.matrix, others, self._rows, self._sketch), "copied rows")
         self._join(replicates(self._sketch), "rows that are far more alike than the others")
-        groups, times, said = None, None, []
+        groups, times, dated, said = None, None, False, []
         if self._ties:
             groups, units = self._per_table_row(self._unit), counted(self._units, "group")
             said.append(f"{' and '.join(self._ties)} make {units}, each kept in one fold")
         if (found := self._time_order()) is not None:
-            times = self._per_table_row(found[1])
-            said.append(f"the data drifts along {found[0]}, so validation runs forward in time")
+            name, times, dated = found[0], self._per_table_row(found[1]), found[2]
+            effect = "validation runs forward in time" if dated else "neighbours share a fold"
+            said.append(f"the data drifts along {name}, so {effect}")
         said += self._remarks
-        return Structure(groups, times, "; ".join([*said, _OVERRULE]) if said else None, subjects)
+        inferred = "; ".join([*said, _OVERRULE]) if said else None
+        return Structure(groups, times, dated, inferred, names, features)
 
     @property
     def _units(self) -> int:
@@ -77,22 +93,43 @@ class _Inference:
         full[self._rows] = values
         return full
 
-    def _join_subjects(self) -> list[str]:
+    def _categories(self, least_levels: int) -> list[pl.Series]:
+        """The level numbers, as text, of the first candidates that have so many."""
         table = self._table
+        enough = [n for n, levels in table.levels.items() if len(levels) >= least_levels]
+        numbers = self._columns[np.isin(self._columns, enough)][: tuning.MOST_DESCRIPTORS]
+        pairs = zip(
+            table.names.gather(numbers), table.matrix.values(numbers, self._rows), strict=True
+        )
+        return [pl.Series(name, own).fill_nan(None).cast(pl.String) for name, own in pairs]
+
+    def _subjects_and_features(self) -> tuple[list[pl.Series], list[str]]:
+        """Those that are named for a subject, or else the finest column that acts as one."""
+        table, evidence = self._table, RowEvidence(self._sketch, self._y)
         columns = [column.gather(self._rows) for column in table.descriptors]
-        many = [n for n, levels in table.levels.items() if len(levels) >= tuning.MANY_LEVELS]
-        for number in self._columns[np.isin(self._columns, many)][: tuning.MOST_DESCRIPTORS]:
-            if (name := table.names[int(number)]) not in table.descriptors:
-                values = table.matrix.values(np.array([number]), self._rows)[0]
-                columns.append(pl.Series(name, values).fill_nan(None))
-        columns = [each for each in columns if table.set_aside.get(each.name) != "date"]
-        ids = {name for name, reason in table.set_aside.items() if reason == "ID"}
-        annotations = {name for name, reason in table.set_aside.items() if reason == "annotation"}
-        found = list(subject_columns(columns, ids, annotations, self._sketch, self._outcome.y))
-        for column in sorted(found, key=pl.Series.n_unique, reverse=True):
-            links = links_of(level_numbers(column), np.arange(len(column)))
-            self._join(links, f"the values of '{column.name}'")
-        return [column.name for column in found]
+        columns += [
+            c for c in self._categories(tuning.MANY_LEVELS) if c.name not in table.descriptors
+        ]
+        named: list[pl.Series] = []
+        others: list[pl.Series] = []
+        features: list[str] = []
+        for column in filter(could_name_units, columns):
+            reason, place = table.set_aside.get(column.name), table.names.index_of(column.name)
+            hint = subject_hint(column, reason == "annotation")
+            is_plain = hint is Hint.PLAIN or reason == "ID"
+            as_category = place in table.levels
+            could_be_feature = place is not None and (
+                reason is None or (reason == "ID" and as_category)
+            )
+            if reason == "date":
+                continue
+            if evidence.shows_unit(column, is_named=is_plain or hint is Hint.FAINT):
+                (others if hint is Hint.NONE else named).append(column)
+            elif is_plain and could_be_feature and evidence.predicts(column, as_category):
+                features.append(column.name)
+            elif is_plain:
+                (others if hint is Hint.NONE else named).append(column)
+        return named or sorted(others, key=pl.Series.n_unique)[-1:], features
 
     def _join(self, links: Links, cause: str) -> None:
         """Ties these rows together too, unless that leaves nothing to validate."""
@@ -102,9 +139,10 @@ class _Inference:
         graph = coo_array((np.ones(len(one)), (one, other)), (self._units, self._units))
         count, merged = csgraph.connected_components(graph, directed=False)
         unit = merged[self._unit].astype(np.intp)
-        first = np.unique(unit, return_index=True)[1][unit]
-        one_outcome_each = (self._outcome.y == self._outcome.y[:, first]).all()
-        if one_outcome_each and _one_unit_per_class(self._outcome, count):
+        y, read = self._y[:, self._readable], unit[self._readable]
+        first = links_of(read, np.arange(len(read)))[1]
+        one_outcome_each = y.size and (y == y[:, first]).all()
+        if one_outcome_each and count == self._classes:
             self._remarks.append(
                 f"{cause} make groups that are the classes themselves, so the score is for new "
                 "rows of the same groups"
@@ -124,8 +162,8 @@ class _Inference:
                 "score is for new rows of the same groups"
             )
 
-    def _time_order(self) -> tuple[str, Indices] | None:
-        """The order with the most drift, judged by the first row of each group."""
+    def _time_order(self) -> tuple[str, Indices, bool] | None:
+        """The order with the most drift: its name, each row's time, and whether those are dates."""
         table, rows = self._table, self._rows
         orders = [
             (f"'{column.name}'", times, table.set_aside.get(column.name) != "row counter")
@@ -134,17 +172,15 @@ class _Inference:
             for times in possible_times(column.gather(rows))
         ]
         orders.append(("the file's own order", np.arange(len(rows)), False))
-        # Rows of one time are shuffled, or the file's order within it would pass for drift.
-        shuffle, found = np.random.default_rng(0).random(len(rows)), []
-        for name, times, dated in orders:
-            order = np.lexsort((shuffle, times))
-            order = order[np.sort(np.unique(self._unit[order], return_index=True)[1])]
-            strength = drift(self._sketch, self._outcome, order, dated)
-            if strength and len(np.unique(times)) >= tuning.MANY_LEVELS:
-                found.append((dated, strength, name, times))
+        found = [
+            (dated, strength, name, times)
+            for name, times, dated in orders
+            if len(np.unique(times)) >= tuning.MANY_LEVELS
+            and (strength := self._drift(times, dated))
+        ]
         if not found:
             return None
-        *_, name, times = max(found, key=lambda each: each[:2])
+        dated, _, name, times = max(found, key=lambda each: each[:2])
         later = times > np.median(times)
         if np.isin(self._unit[~later], self._unit[later]).mean() > 0.5:
             self._remarks.append(
@@ -152,8 +188,17 @@ class _Inference:
                 "new groups in the same period"
             )
             return None
-        return name, times
+        return name, times, dated
 
-
-def _one_unit_per_class(outcome: Outcome, units: int) -> bool:
-    return len(outcome.classes) == units
+    def _drift(self, times: Indices, dated: bool) -> float:
+        """Judged by the first row of each group."""
+        # Rows of one time are shuffled, or the file's order within it would pass for drift.
+        order = np.lexsort((np.random.default_rng(0).random(len(times)), times))
+        order = order[np.sort(np.unique(self._unit[order], return_index=True)[1])]
+        if self._readable.any():
+            order = order[self._readable[order]]
+        x, y = self._sketch.z[order], self._y[: len(self._y) * self._readable.any(), order].T
+        if dated:
+            return drift_in_time(x, y)
+        labels = [*self._categories(2), *(c.gather(self._rows) for c in self._table.descriptors)]
+        return drift_without_dates(x, y, [level_numbers(column)[order] for column in labels])

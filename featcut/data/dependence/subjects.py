@@ -1,10 +1,16 @@
-"""Columns that name the unit a row belongs to: a patient, a donor, a customer."""
+"""Columns that name the unit a row belongs to: a patient, a donor, a customer.
+
+A name is only a hint. A subject's rows are alike, and a column that predicts without that is a
+feature.
+"""
 
 import re
-from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from enum import Enum, auto
 
 import numpy as np
 import polars as pl
+import scipy.special
 
 from featcut import tuning
 from featcut.arrays import Floats, Indices
@@ -26,25 +32,84 @@ _PLAINLY_SUBJECT = (
 )
 
 
+class Hint(Enum):
+    """How far a column's name says that it holds subjects."""
+
+    NONE = auto()
+    FAINT = auto()  # the rows must show it
+    PLAIN = auto()  # it does, unless it predicts like a feature
+
+
 def level_numbers(column: pl.Series) -> Indices:
     """From 0; a row without a value is a level of its own."""
     ranks = column.rank("dense").fill_null(0).to_numpy().astype(np.intp)
     return np.unique(np.where(ranks, ranks, -np.arange(len(ranks))), return_inverse=True)[1]
 
 
-def subject_columns(
-    columns: list[pl.Series], ids: set[str], annotations: set[str], sketch: Sketch, outcome: Floats
-) -> Iterator[pl.Series]:
-    """Those named for a subject; else the first that is an ID, or whose rows act as one unit."""
-    repeating = [each for each in columns if _could_name_units(each)]
-    named = [each for each in repeating if _is_named_subject(each, each.name in annotations)]
-    yield from named
-    others = (c for c in repeating if c.name in ids or _acts_as_unit(c, sketch, outcome))
-    if not named and (finest := max(others, key=pl.Series.n_unique, default=None)) is not None:
-        yield finest
+@dataclass(frozen=True)
+class RowEvidence:
+    """What a column of labels is held against."""
+
+    sketch: Sketch
+    outcome: Floats  # (any, rows); NaN where it may not be read
+
+    def shows_unit(self, column: pl.Series, is_named: bool) -> bool:
+        """Each level has one outcome throughout, or its rows are alike."""
+        level = level_numbers(column)
+        sizes = np.bincount(level)
+        recur = len(sizes) <= 0.9 * len(level)
+        many = recur and column.drop_nulls().n_unique() >= tuning.MANY_LEVELS
+        if not (many or is_named):
+            return False
+        # Without a name to say otherwise, large sets of like rows are sites or cell types.
+        small = is_named or bool(sizes.mean() <= tuning.SMALL_REPLICATE_SET)
+        return self._has_one_outcome_each(level) or (small and self._are_alike(column, level))
+
+    def _has_one_outcome_each(self, level: Indices) -> bool:
+        seen = ~np.isnan(self.outcome[0])
+        y, (later, first) = self.outcome[:, seen], _pairs(level[seen])
+        if not len(later) or (y[:, later] != y[:, first]).any():
+            return False
+        shares = np.unique(y, axis=1, return_counts=True)[1] / y.shape[1]
+        return bool(len(later) * np.log(shares @ shares) < np.log(tuning.INFERENCE_LEVEL))
+
+    def _are_alike(self, column: pl.Series, level: Indices) -> bool:
+        z, (later, first) = self.sketch.z, _pairs(level)
+        if column.dtype.is_numeric():  # rows of one age are alike in all that goes with age
+            amounts = [column.cast(pl.Float64), column.rank()]
+            causes = np.array([(a - a.mean()).fill_null(0).to_numpy() for a in amounts]).T
+            z = z - causes @ np.linalg.lstsq(causes, z)[0]
+        directions = replace(self.sketch, z=z).directions()
+        likeness = np.vecdot(directions[later], directions[first])
+        chance = 3 * likeness.std() / np.sqrt(len(later))
+        return bool(likeness.mean() > tuning.SUBJECT_LIKENESS + chance)
+
+    def predicts(self, column: pl.Series, as_category: bool) -> bool:
+        """By an F-test on the outcome's ranks: of the column's levels, or else of its own ranks."""
+        seen = np.flatnonzero(~np.isnan(self.outcome[0]) & column.is_not_null().to_numpy())
+        level = level_numbers(column.gather(seen))
+        sizes = np.bincount(level)
+        freedom = len(sizes) - 1 if as_category else 1
+        if len(sizes) < 2 or (as_category and sizes.mean() <= tuning.SMALL_REPLICATE_SET):
+            return False
+        y = np.array([pl.Series(each).rank().to_numpy() for each in self.outcome[:, seen]])
+        y = y - y.mean(axis=1, keepdims=True)
+        x = column.gather(seen).rank().to_numpy() - (len(seen) + 1) / 2
+        between = [np.bincount(level, each) ** 2 @ (1 / sizes) for each in y]
+        shares = (between if as_category else (y @ x) ** 2 / (x @ x)) / (np.vecdot(y, y) + 1e-30)
+        left = max(len(seen) - 1 - freedom, 1)
+        p_value = scipy.special.betainc(left / 2, freedom / 2, 1 - min(shares.max(), 1))
+        return bool(p_value * len(y) < tuning.INFERENCE_LEVEL)
 
 
-def _could_name_units(column: pl.Series) -> bool:
+def _pairs(level: Indices) -> tuple[Indices, Indices]:
+    """Each row that is not the first of its level, and the one of that level before it."""
+    order = level.argsort(kind="stable")
+    same = np.flatnonzero(np.diff(level[order]) == 0)
+    return order[same + 1], order[same]
+
+
+def could_name_units(column: pl.Series) -> bool:
     present = column.drop_nulls()
     if present.dtype.is_float() and not (present == present.round()).all():
         return False
@@ -52,37 +117,20 @@ def _could_name_units(column: pl.Series) -> bool:
     return plain and 1 < present.n_unique() < len(present)
 
 
-def _is_named_subject(column: pl.Series, is_annotation: bool) -> bool:
+def subject_hint(column: pl.Series, is_annotation: bool) -> Hint:
     """`family` with three words is a category; `donor` with D1, D2 and D3 is not."""
     if not (match := re.search(SUBJECT_NAME, column.name)):
-        return False
-    levels = column.drop_nulls().unique()
-    if len(levels) >= tuning.MANY_LEVELS or match[4]:
-        return True
-    if (
-        is_annotation
-        and len(levels) >= tuning.MIN_GROUPS
-        and re.fullmatch(_PLAINLY_SUBJECT, column.name)
-    ):
-        return True
+        return Hint.NONE
+    levels, is_whole_name, says_id = column.drop_nulls().unique(), not match[1], bool(match[4])
+    if says_id:
+        return Hint.PLAIN
+    if len(levels) >= tuning.MANY_LEVELS:  # a longer name may be `months_as_customer`
+        return Hint.PLAIN if is_whole_name or column.dtype == pl.String else Hint.FAINT
+    is_plain = is_annotation and re.fullmatch(_PLAINLY_SUBJECT, column.name)
+    if is_plain and len(levels) >= tuning.MIN_GROUPS:
+        return Hint.PLAIN
     if column.dtype == pl.String:
-        return levels.str.contains(r"\d|^.$").all() and not match[1]
-    return len(levels) > tuning.FEW_LEVELS and not match[1]
-
-
-def _acts_as_unit(column: pl.Series, sketch: Sketch, outcome: Floats) -> bool:
-    """Many levels, each with one outcome throughout, or with a few rows that are alike."""
-    level = level_numbers(column)
-    sizes = np.bincount(level)
-    if column.drop_nulls().n_unique() < tuning.MANY_LEVELS or len(sizes) > 0.9 * len(level):
-        return False
-    first = np.unique(level, return_index=True)[1][level]
-    later = np.flatnonzero(first != np.arange(len(level)))
-    _, counts = np.unique(outcome, axis=1, return_counts=True)
-    by_chance = len(later) * np.log(np.square(counts / len(level)).sum())
-    if (outcome == outcome[:, first]).all() and by_chance < np.log(tuning.INFERENCE_LEVEL):
-        return True
-    directions = sketch.directions()
-    likeness = np.vecdot(directions[later], directions[first[later]])
-    clear = likeness.mean() > tuning.SUBJECT_LIKENESS + 3 * likeness.std() / np.sqrt(len(later))
-    return bool(clear and sizes.mean() <= tuning.SMALL_REPLICATE_SET)
+        are_labels = levels.str.contains(r"\d|^.$").all()
+    else:
+        are_labels = len(levels) > tuning.FEW_LEVELS
+    return Hint.PLAIN if is_whole_name and are_labels else Hint.NONE

@@ -24,6 +24,7 @@ CELL_BYTES = 4
 # Cells stay within this factor of 1, so that sums of their squares fit float32.
 _RANGE = 2.0**20
 SHIFT_SAMPLE = 8
+_LEAST_SHARE = 2.0**-8  # of its shift; a value of that size keeps five digits
 # Rows become columns a tile at a time, so that the work stays in the processor's cache.
 # A power of two as the width would send all its rows to the same cache lines.
 _TILE_COLUMNS, _TILE_CELLS = 2_000, 1 << 23
@@ -152,6 +153,7 @@ class Store(DenseMatrix):
         block = block.astype(np.promote_types(block.dtype, np.float32), copy=False)
         block, low, high = self._finite_range(block, span)
         shift = self._settle_shift(block, low, span)
+        self._drop_harmful_shifts(block, low, high, span, earlier)
         reach = np.fmax(high / 2 - shift / 2, shift / 2 - low / 2)
         scale = self._settle_scale(reach, span, earlier)
         odd = np.flatnonzero(scale != 1)
@@ -180,8 +182,24 @@ class Store(DenseMatrix):
             early = block[unset, :SHIFT_SAMPLE]
             nearest = np.fmin(np.abs(early), np.inf).argmin(axis=1)
             chosen = early[np.arange(len(unset)), nearest]
+            chosen[np.minimum((early < 0).sum(axis=1), (early > 0).sum(axis=1)) > 1] = 0
             shift[unset] = np.where(np.isnan(chosen), low[unset], chosen)
         return shift
+
+    def _drop_harmful_shifts(
+        self, block: Floats, low: Floats, high: Floats, span: slice, earlier: Floats
+    ) -> None:
+        """A column with values far smaller than its shift has no offset, and would lose them."""
+        shift, scale = self.shift[span], self.scale[span]
+        near = np.flatnonzero(np.where(shift > 0, low, -high) < abs(shift) * _LEAST_SHARE)
+        near = near[shift[near] != 0]
+        with np.errstate(over="ignore"):
+            shares = block[near] / shift[near, None]
+        harmed = near[((shares > 0) & (shares < _LEAST_SHARE)).any(axis=1)]
+        fresh = np.fmax(scale[harmed], scale_for(abs(shift[harmed])))
+        as_given = earlier[harmed] * scale[harmed, None] + shift[harmed, None]
+        earlier[harmed] = as_given / fresh[:, None]
+        shift[harmed], scale[harmed] = 0, fresh
 
     def _settle_scale(self, reach: Floats, span: slice, earlier: Floats) -> Floats:
         """Scales that hold cells within `reach` of the shift; earlier rows follow a change."""

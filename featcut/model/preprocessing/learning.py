@@ -83,6 +83,7 @@ class _Learner:
         self.moments, self.mode = moments, settings.preprocess
         width = len(moments.mean)
         self.given_codes = numeric_codes(settings.missing)
+        self.infers_codes = settings.infers_codes and self.mode != "none"
         self.found = TablePreprocessing(
             np.empty((width, 0)),
             Scales.none(width),
@@ -111,7 +112,7 @@ class _Learner:
         mean = matrix.shift + matrix.scale * moments.mean
         reach = tuning.USUAL_DEVIATIONS * matrix.scale * np.sqrt(moments.squares / len(self.rows))
         least, most = mean - reach, mean + reach
-        searched = self.mode != "none" and len(unusual)
+        searched = self.infers_codes and len(unusual)
         while searched and found.codes.shape[1] < len(self.given_codes) + tuning.MOST_CODES:
             known = set(found.codes[~np.isnan(found.codes)].tolist())
             codes = np.array([c for c in find_codes(self.survey(unusual)[0]) if c not in known])

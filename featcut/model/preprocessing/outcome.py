@@ -10,25 +10,31 @@ from featcut.arrays import Floats, Mask
 from featcut.data.matrix.tally import Tally
 from featcut.families.base import Outcome
 from featcut.families.quantity import Quantity
-from featcut.model.preprocessing.codes import far_ends, find_codes, numeric_codes
+from featcut.model.preprocessing.codes import far_ends, find_codes
 from featcut.model.preprocessing.order import Ordered
 from featcut.phrases import named_rows
 from featcut.settings import Settings
 
 
-def without_codes(roles: pl.DataFrame, settings: Settings) -> tuple[pl.DataFrame, list[str]]:
-    """The roles with the codes in a numeric outcome made missing, and notes on them."""
+def possible_codes(roles: pl.DataFrame, settings: Settings) -> list[float]:
+    """The customary codes that recur far outside a numeric outcome's other values."""
     target = roles["target"]
-    notes: list[str] = []
-    if not target.dtype.is_numeric():
-        return roles, notes
-    codes = numeric_codes(settings.missing)
-    if settings.task not in ("binary", "multiclass"):
-        values = target.cast(pl.Float64).to_numpy()[None]
-        codes += find_codes(
-            far_ends(Ordered(Tally(np.where(np.isfinite(values), values, np.nan)))), True
-        )
-    for code in dict.fromkeys(codes):
+    if not target.dtype.is_numeric() or settings.task in ("binary", "multiclass"):
+        return []
+    values = target.cast(pl.Float64).to_numpy()[None]
+    ends = far_ends(Ordered(Tally(np.where(np.isfinite(values), values, np.nan))))
+    return find_codes(ends, customary_only=True) if settings.infers_codes else []
+
+
+def is_never_measured(code: float) -> bool:
+    """-99, -999 and so on. -1 may be a total loss, and 99 a price."""
+    return code <= -99
+
+
+def without_codes(roles: pl.DataFrame, codes: list[float]) -> tuple[pl.DataFrame, list[str]]:
+    """The roles with these values of a numeric outcome made missing, and notes on them."""
+    target, notes = roles["target"], []
+    for code in dict.fromkeys(codes) if target.dtype.is_numeric() else ():
         if (coded := (target == code).fill_null(False)).any():
             target = target.set(coded, None)
             rows = named_rows(coded.arg_true().to_list())
@@ -61,14 +67,10 @@ def _is_gap(rest: Floats, value: float) -> bool:
     return len(size) < 2 or bool(value / rest[-1] > rest[-1] / np.median(size))
 
 
-def tamed(outcome: Outcome) -> Outcome:
-    """With the median in place of each wild value."""
-    wild = wild_outcomes(outcome)
-    return (
-        replace(outcome, y=np.where(wild, np.median(outcome.y), outcome.y))
-        if wild.any()
-        else outcome
-    )
+def winsorised(outcome: Outcome, wild: Mask) -> Outcome:
+    """With each wild value at the end of the others: near enough, be it a slip or a real tail."""
+    others = outcome.y[0, ~wild]
+    return replace(outcome, y=outcome.y.clip(others.min(), others.max()))
 
 
 @dataclass(frozen=True)

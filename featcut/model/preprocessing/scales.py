@@ -44,9 +44,6 @@ class Scales:
         places = ((each - shift) / scale for each in (self.low, self.high, self.center))
         return Scales(*places, self.unit / scale)  # type: ignore[call-arg]
 
-    def without_logs(self) -> Scales:
-        return replace(self, unit=np.zeros_like(self.unit))
-
     def apply(self, x: Floats) -> Floats:
         """`x` is overwritten."""
         low, high, center, unit = (

@@ -34,6 +34,10 @@ class TablePreprocessing:
             return np.zeros(len(columns), bool)
         return self.row_columns[columns]
 
+    def scales_of(self, columns: Indices, basis: int) -> Scales:
+        as_given = basis in (Basis.RAW, Basis.MISSING)
+        return Scales.none(len(columns)) if as_given else self.scales.take(columns)
+
     def source(self, matrix: Cells, columns: Indices, rows: Indices | None, basis: int) -> Floats:
         """The values up to the point where a column's own scale starts."""
 
@@ -60,8 +64,7 @@ class TablePreprocessing:
         self, matrix: Cells, columns: Indices, rows: Indices | None, basis: int, precise: bool
     ) -> Floats:
         """As float64 in the file's units if `precise`; else as float32, shifted and scaled."""
-        scales = self.scales.take(columns)
-        scales = scales.without_logs() if basis in (Basis.RAW, Basis.MISSING) else scales
+        scales = self.scales_of(columns, basis)
         shift, scale = matrix.shift[columns], matrix.scale[columns]
         scale = np.where(scale > 0, scale, 1)
         if not precise and self._only_depth(columns, basis):
@@ -107,9 +110,7 @@ class TablePreprocessing:
         """False where `read` would only copy the cells."""
         if basis != Basis.VALUE or self.needs_source(columns, basis):
             return True
-        scales, coded = self.scales.take(columns), ~np.isnan(self.codes[columns])
-        limited = np.isfinite(scales.low) | np.isfinite(scales.high)
-        return bool(limited.any() or scales.unit.any() or coded.any())
+        return bool(self.has(columns, Basis.RAW).any() or not np.isnan(self.codes[columns]).all())
 
     def has(self, columns: Indices, basis: int) -> Mask:
         """Which of the columns look different through this basis than through VALUE."""
@@ -119,7 +120,8 @@ class TablePreprocessing:
             return np.zeros(len(columns), bool)
         if basis == Basis.DEPTH:
             return self.is_mapped(columns, basis)
-        return self.scales.unit[columns] > 0
+        scales = self.scales.take(columns)
+        return (scales.unit > 0) | np.isfinite(scales.low) | np.isfinite(scales.high)
 
 
 @dataclass(frozen=True)

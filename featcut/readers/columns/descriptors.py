@@ -68,4 +68,4 @@ def _typed(column: pl.Series) -> pl.Series:
 def _holds_dates(column: pl.Series) -> bool:
     if column.dtype == pl.String:
         return 2 * column.str.contains(DATE).sum() > len(column)
-    return column.dtype.is_temporal() or pl.Series([column.name]).str.contains(DATE_NAME).item()
+    return column.dtype.is_temporal() or column.name.lower() in ("date", "datetime", "timestamp")

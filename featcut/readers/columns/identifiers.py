@@ -21,10 +21,16 @@ _ID_NAME = (
 _INDEX_NAME = re.compile(r"(?i)unnamed: 0|__index_level_\d+__|\.\.\.1|index|idx|level_0|row|x")
 FAMILY_ID = "FID_IID"
 DATE_NAME = r"(?i)(^|[ _.-])(date|datetime|timestamp)($|[ _.-])"
-_DATE_SERIAL = 10_000  # day serials, YYYYMMDD and epoch seconds all lie above this
+# Numbers that can be dates from about 1930 to 2050: a spreadsheet's days, YYYYMMDD, and the time
+# since 1970 in seconds and their thousandths.
+_DATE_RANGES = [
+    (1e4, 5.5e4),
+    (1.9e7, 2.06e7),
+    *((1e8 * 1000**n, 2.5e9 * 1000**n) for n in range(4)),
+]
+_RUNNING_TOTAL = r"(?i)[ _.-]to[ _.-]date$"
 _MOST_CANDIDATES = 8
 _FEW_VALUES = 5  # an ID-like name above this few repeated values, such as arm_id, is a feature
-_SHUFFLED_ROWS = 20  # fewer may be consecutive numbers by chance
 _MOST_COUNTERS = 5  # more of them are ranks or running totals
 _EARLY_ROWS = 12
 _BLOCK_CELLS = 1 << 20
@@ -91,12 +97,13 @@ def named_like_ids(names: pl.Series) -> Mask:
 def numeric_identifiers(store: Matrix, names: pl.Series, numeric: Mask) -> dict[int, str]:
     """Which of the `numeric` columns number or date the rows, each with its reason."""
     found = {}
-    is_id, is_date = named_like_ids(names), names.str.contains(DATE_NAME).to_numpy()
+    is_id = named_like_ids(names)
+    is_date = (names.str.contains(DATE_NAME) & ~names.str.contains(_RUNNING_TOTAL)).to_numpy()
     for position in np.flatnonzero(numeric & (is_id | is_date)):
         values = store.values(np.array([position]))[0]
         distinct = np.unique(present := values[~np.isnan(values)])
         many = len(distinct) > _FEW_VALUES or len(distinct) == len(present) > 2
-        if is_date[position] and len(present) and distinct[0] > _DATE_SERIAL:
+        if is_date[position] and _may_be_dates(distinct, "time" in names[int(position)].lower()):
             found[int(position)] = "date"
         elif is_id[position] and many and (distinct == distinct.round()).all():
             found[int(position)] = "ID"
@@ -111,26 +118,33 @@ def numeric_identifiers(store: Matrix, names: pl.Series, numeric: Mask) -> dict[
     return dict.fromkeys(counters, "row counter") | found
 
 
+def _may_be_dates(ascending: Floats, with_times: bool) -> bool:
+    if not len(ascending) or not (with_times or (ascending == ascending.round()).all()):
+        return False
+    return any(low < ascending[0] and ascending[-1] < high for low, high in _DATE_RANGES)
+
+
 def _early_suspects(store: Matrix, numeric: Mask) -> Indices:
     """Columns that start with distinct whole numbers, which rise or lie close together."""
     complete = np.flatnonzero(numeric & (store.missing == 0) & (store.shift == store.shift.round()))
     early = store.values(complete, np.arange(min(_EARLY_ROWS, store.rows)))
     steps = np.diff(np.sort(early), axis=1)
     distinct = ((steps >= 1) & (steps == steps.round())).all(axis=1)
-    close = steps.sum(axis=1) < store.rows
+    close = steps.sum(axis=1) < 2 * store.rows
     return complete[distinct & (close | (np.diff(early, axis=1) > 0).all(axis=1))]
 
 
 def _count_rows(values: Floats, width: int) -> Mask:
-    """Consecutive numbers, in order or shuffled, or whole ones that rise with gaps."""
+    """Distinct numbers with mostly even steps, as a counter has even where rows were dropped."""
     rows = values.shape[1]
     if rows < 4:
         return np.zeros(len(values), bool)
-    steps = np.diff(values, axis=1)
-    counts = (steps == 1).all(axis=1)
-    if math.lgamma(rows + 1) > math.log(10_000 * width):  # too many rows to rise by chance
-        exact = values[:, -1] - values[:, 0] < 2**24  # past this, every float32 looks whole
-        counts |= exact & ((steps > 0) & (steps == steps.round())).all(axis=1)
-    if rows >= _SHUFFLED_ROWS:
-        counts |= (np.diff(np.sort(values), axis=1) == 1).all(axis=1)
-    return counts
+    steps = np.diff(np.sort(values), axis=1)
+    least = np.maximum(steps.min(axis=1, keepdims=True), 1)
+    even = (steps > 0).all(axis=1) & (2 * (steps == least).sum(axis=1) >= rows)
+    # Measurements that lie so close together would not all differ.
+    places = np.maximum(steps.sum(axis=1, keepdims=True) / least + 1, rows)
+    surprise = -np.log1p(-np.arange(rows) / places).sum(axis=1)
+    return (np.diff(values, axis=1) == 1).all(axis=1) | (
+        even & (surprise > math.log(10_000 * width))
+    )

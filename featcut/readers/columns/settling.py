@@ -1,6 +1,7 @@
 """Settles the kind of each of a table's columns, once all its cells are read."""
 
 from collections.abc import Callable, Collection
+from itertools import compress
 
 import numpy as np
 import polars as pl
@@ -12,13 +13,14 @@ from featcut.errors import DataError
 from featcut.phrases import counted
 from featcut.readers.columns.categories import store_categories
 from featcut.readers.columns.exact import as_text
-from featcut.readers.columns.identifiers import numeric_identifiers
+from featcut.readers.columns.identifiers import named_like_ids, numeric_identifiers
 from featcut.readers.columns.kinds import REMEDIES, sort_columns
 from featcut.readers.columns.missing_codes import blank_numeric_codes, is_code, without_codes
 from featcut.readers.columns.names import quoted, some
 from featcut.readers.columns.spelling import present_text
 from featcut.readers.columns.words import Words
 from featcut.readers.source import Leftovers, text_cells
+from featcut.tuning import MOST_DESCRIPTORS, MOST_LEVELS, SMALL_REPLICATE_SET
 
 _BOOLEAN_LEVELS = ["false", "true"]
 _EXACT_BLOCKS = 4  # each reading of mixed columns is a pass over a text file
@@ -53,6 +55,14 @@ class ColumnKinds:
         numeric, aside = table.usable.copy(), typed.unreadable | self._aside
         numeric[[*aside, *table.levels]] = False
         aside |= numeric_identifiers(store, table.names, numeric & ~self._forced)
+        # The study may find that these are stores or sites, and no subjects.
+        ids = [n for n, reason in aside.items() if reason == "ID" and table.usable[n]]
+        named = named_like_ids(table.names.gather(ids))
+        recurring = sorted(compress(ids, named))[:MOST_DESCRIPTORS]
+        pairs = zip(recurring, exact(recurring), strict=True)
+        for position, column in pairs:
+            if column.n_unique() <= min(store.rows / SMALL_REPLICATE_SET, MOST_LEVELS):
+                self._store_mixed([position], [column])
         for position in sorted(n for n in aside if table.usable[n]):
             table.set_aside[table.names[position]] = aside[position]
             table.usable[position] = numeric[position] = False

@@ -100,12 +100,8 @@ class LabelFile:
         ]
         return match.data.values, {n: column.gather(rows) for n, column in columns.items()}, notes
 
-    def in_order(
-        self, data: Source, wanted: Collection[str]
-    ) -> tuple[pl.Series | None, dict[str, pl.Series], list[str]]:
-        """As `join`, for a format that cannot hold IDs. The labels' own then name the rows."""
-        source = self.source
-        if source.rows != data.rows:
+    def require_row_for_each(self, data: Source) -> None:
+        if (source := self.source).rows != data.rows:
             remedy = "It needs a row for each, in the same order, and text needs a header"
             if source.rows == len(data.names):
                 remedy = "If the samples are its columns, pass --features-in-rows"
@@ -113,6 +109,13 @@ class LabelFile:
                 f"{source.title} has {counted(source.rows, 'row')} for the {data.rows:,} of "
                 f"{data.title}. {remedy}."
             )
+
+    def in_order(
+        self, data: Source, wanted: Collection[str]
+    ) -> tuple[pl.Series | None, dict[str, pl.Series], list[str]]:
+        """As `join`, for a format that cannot hold IDs. The labels' own then name the rows."""
+        self.require_row_for_each(data)
+        source = self.source
         note = f"{data.title} has no sample IDs, so its rows took those of {source.title} in order."
         return choose_ids(source, self.keys), source.named_columns(wanted), [*source.notes, note]
 

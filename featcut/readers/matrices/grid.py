@@ -76,6 +76,12 @@ def sparse_grid(title: str, matrix: Any) -> Grid:
     require_numbers(title, matrix.dtype, matrix.shape)
     if matrix.format == "csc":
         return sparse_grid(title, matrix.T).transposed()
+    if (
+        matrix.format == "coo"
+    ):  # compressing it takes memory by the row, so that waits for the checks
+        return Grid(
+            matrix.shape, lambda: sparse_grid(title, matrix.tocsr()).pieces(), matrix.nnz, True
+        )
     rows = matrix.tocsr()
     return compressed_grid(title, rows.shape, rows.data, rows.indices, rows.indptr)
 
