@@ -15,6 +15,7 @@ from benchmarks.independent import INDEPENDENT
 from benchmarks.nulls import NULLS
 from benchmarks.planted import Planted
 from benchmarks.swaps import SWAPS, swap_run
+from benchmarks.untidy import untidy_run
 from featcut import FeatcutSelector
 from featcut.data.matrix.scanner import Scanner
 from featcut.families.encode import encode_target
@@ -79,6 +80,12 @@ TABLES = {  # a run, its cases with their numbers of runs, and its columns with 
         independent_run,
         {case.__name__: 200 for case in INDEPENDENT},
         {"inferred": ".1%"},
+    ),
+    "untidy": (
+        untidy_run,
+        {"everyday quirks": 200},
+        {"fresh score": ".3f", "possible": ".3f", "within 0.1": ".1%"}
+        | {"covered": ".1%", "wrong guess": ".1%"},
     ),
     "discoveries": (
         discovery_run,

@@ -38,7 +38,7 @@ def spectra(rng):
 
 
 def idle_date_and_site(rng):
-    x, day = normal(rng, 200), np.datetime64("2024-01-01") + np.arange(200)
+    x, day = normal(rng, 200), np.datetime64("2024-01-01") + np.arange(200).astype("m8[D]")
     site = np.char.add("s", rng.integers(0, 25, 200).astype(str))
     return table(x, date=day, site=site), x[0] + rng.standard_normal(200)
 

@@ -109,7 +109,7 @@ def dated_trends(rng):
     course = np.array([day / 50, np.sin(day / 12)])
     x = rng.standard_normal((COLUMNS, 2)) @ course + normal(rng, 150)
     y = course.sum(axis=0) + rng.standard_normal(150)
-    return table(x, date=np.datetime64("2024-01-01") + day), {"y": y}, {}
+    return table(x, date=np.datetime64("2024-01-01") + day.astype("m8[D]")), {"y": y}, {}
 
 
 NULLS = {

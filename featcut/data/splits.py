@@ -35,9 +35,9 @@ class Splits:
         return self.final.inner
 
 
-def draw_holdout(target: Target, ranks: Indices, structure: Structure, settings: Settings) -> Split:
-    """`ranks` order the table's rows by their values."""
-    splitter = _Splitter.of(target, ranks, structure, settings)
+def draw_holdout(target: Target, structure: Structure, settings: Settings) -> Split:
+    """By the rows' places, so that no value in a held-out row has a say in anything."""
+    splitter = _Splitter.of(target, np.arange(len(target.known)), structure, settings)
     _check_enough(rows := np.flatnonzero(target.known), splitter.units)
     return splitter.holdout(rows, settings.holdout, np.random.default_rng([settings.seed, 6]))
 
@@ -50,7 +50,7 @@ def split_rows(
     structure: Structure,
     settings: Settings,
 ) -> Splits:
-    """Of the rows that `final` leaves outside the holdout."""
+    """Of the rows outside the holdout. `ranks` order the table's rows by their values."""
     splitter = _Splitter.of(target, ranks, structure, settings)
     rng = np.random.default_rng(settings.seed)
     rows, units, times = final.train, splitter.units, structure.times

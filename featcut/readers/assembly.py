@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from featcut.arrays import Mask
-from featcut.data.dependence.subjects import SUBJECT_NAME
+from featcut.data.dependence.subject_names import SUBJECT_NAME
 from featcut.data.matrix.extended import ExtendedMatrix
 from featcut.data.matrix.protocol import Matrix
 from featcut.data.matrix.store import Placement, Store

@@ -98,17 +98,13 @@ class Study:
         blind = (
             row_structure(*about, readable, self.settings) if self.settings.holdout else Structure()
         )
-        holdout = draw_holdout(self.target, self._ranks, blind, self.settings)
+        holdout = draw_holdout(self.target, blind, self.settings)
         readable[holdout.train] = True
         return row_structure(*about, readable, self.settings), holdout
 
     @cached_property
     def _by_name(self) -> Indices:
         return self._columns[self.table.names.gather(self._columns).arg_sort().to_numpy()]
-
-    @cached_property
-    def _ranks(self) -> Indices:
-        return row_ranks(self.table.matrix, self._by_name, np.arange(self.table.matrix.rows))
 
     @cached_property
     def outcome_codes(self) -> list[float]:
@@ -165,7 +161,8 @@ class Study:
     @cached_property
     def splits(self) -> Splits:
         assert self._holdout is not None
-        about = self.table.roles, self.target, self._ranks, self.structure, self.settings
+        ranks = row_ranks(self.table.matrix, self._by_name, self._holdout.train)
+        about = self.table.roles, self.target, ranks, self.structure, self.settings
         return split_rows(self._holdout, *about)
 
     @cached_property

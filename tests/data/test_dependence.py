@@ -115,7 +115,7 @@ def test_a_unit_that_is_the_outcome_or_too_few_units_are_named(rng):
 @pytest.mark.parametrize("spelling", [None, "%d/%m/%Y", "%b %d, %Y"])
 def test_drift_along_a_date_gives_a_time_order(rng, spelling):
     walks, day = rng.normal(size=(101, 150)).cumsum(axis=1), np.arange(150)
-    dates = pl.Series(np.datetime64("2024-01-01") + day)
+    dates = pl.Series(np.datetime64("2024-01-01") + day.astype("m8[D]"))
     table = frame(walks[1:], y=walks[0], seen=dates.dt.strftime(spelling) if spelling else dates)
     order = rng.permutation(150)
     assert study(table[order]).structure.times.argsort().tolist() == order.argsort().tolist()

@@ -66,15 +66,16 @@ def test_a_wild_outcome_and_a_code_are_named_and_ruin_nothing(task, rng):
     y[7], y[[20, 21, 22, 23]] = 10 * y[7], 9999
     run, fresh = fitted(z, y, task=task)
     coded, wild = run.study.outcome_notes
-    assert "rows 21, 22, 23, 24" in coded and "row 8" in wild and "row 8" in run.score["method"]
-    assert (set(run.names), fresh > 0.66, run.score["value"] > 0.6) == (TRUE, True, True)
+    assert "rows 21, 22, 23, 24" in coded and "row 8" in wild and run.score["outliers"] == [8]
+    assert (set(run.names), fresh > 0.66) == (TRUE, True)
+    assert run.score["value"] < 0.3 < 0.6 < run.score["value_without_outliers"]
 
 
 @pytest.mark.parametrize("tail", ["lognormal", "pareto", "exponential"])
 def test_a_real_tail_is_not_trimmed(tail):
     draws = (getattr(np.random.default_rng(seed), tail)(1.5, size=ROWS) for seed in range(30))
     tables = (pl.DataFrame({"y": y, "x": np.arange(ROWS) % 7 / 2}) for y in draws)
-    assert sum(len(study(table).wild_rows) for table in tables) <= 1
+    assert sum(len(study(table).outcome_notes) for table in tables) <= 1
 
 
 @pytest.mark.parametrize(

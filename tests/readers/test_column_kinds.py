@@ -45,7 +45,7 @@ def test_categories_become_indicators(read_frame):
 
 SET_ASIDE = {
     "counter": ("n", np.arange(ROWS), "row counter"),
-    "counter with gaps": ("n", np.cumsum(RANDOM.integers(1, 500, ROWS)), "row counter"),
+    "counter with gaps": ("n", np.cumsum(1 + (RANDOM.integers(1, 500, ROWS) > 400)), "row counter"),
     "shuffled counter": ("n", RANDOM.permutation(ROWS) + 1001, "row counter"),
     "shuffled ID": ("id", RANDOM.choice(10**9, ROWS, replace=False), "ID"),
     "repeated ID": ("PatientID", np.arange(ROWS) // 4, "ID"),

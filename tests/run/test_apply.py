@@ -2,16 +2,20 @@
 
 import json
 import shutil
+from contextlib import suppress
+from functools import reduce
+from operator import getitem
 
 import numpy as np
 import polars as pl
 import pytest
-from support import ROOT, job, shell
+from support import ROOT, Run, frame, job, shell
 
 from benchmarks.planted import Planted
-from featcut.errors import DataError
+from featcut.errors import DataError, FeatcutError
 from featcut.report.explain import explain_column
 from featcut.report.page import render_report
+from featcut.resources import silent
 from featcut.run.apply import Application
 from featcut.run.model_rows import NewTable
 from featcut.settings import Settings
@@ -119,3 +123,29 @@ def test_a_released_results_folder_still_opens(version, tmp_path):
     reduced, _ = apply_model(out, out / "rows.csv", Settings(), transform=True)
     assert reduced.columns[:3] == terms
     assert job(BATCHES, out, target="yield")[0]
+
+
+def numbers_in(value, path=()):
+    """The place of each number in a JSON value; of a list, only the first."""
+    if isinstance(value, dict | list):
+        for key in value if isinstance(value, dict) else range(min(1, len(value))):
+            yield from numbers_in(value[key], (*path, key))
+    elif isinstance(value, int | float):
+        yield path
+
+
+@pytest.mark.parametrize("damage", [0, -1, 1e308, 10**30, None])
+def test_a_damaged_number_in_the_model_is_refused_or_predicts_numbers(damage, tmp_path):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(4, 200))
+    table = frame(np.exp(x), y=np.exp(x[0] + x[1] * x[2] + abs(x[3]) + rng.normal(0, 0.1, 200)))
+    table.write_parquet(tmp_path / "t.parquet")
+    text = Run(table, skip_score=True).model.to_json()
+    for *parents, key in numbers_in(json.loads(text)):
+        content = json.loads(text)
+        reduce(getitem, parents, content)[key] = damage
+        (tmp_path / "model.json").write_text(json.dumps(content))
+        with suppress(FeatcutError):
+            rows = NewTable(tmp_path / "t.parquet", Settings(), False, silent)
+            (said,) = Application(tmp_path, rows, False, True, None).batches()
+            assert said["prediction"].is_finite().all(), (*parents, key)

@@ -57,6 +57,9 @@ CHANGES = {
     "empty": ("weight", pl.lit(None, float)),
     "empty category": ("sex", pl.lit(None, str)),
     "zeros": ("price", pl.lit(0)),
+    "stuck": ("level", pl.lit(8.0)),
+    "beyond the range": ("price", pl.col("price") + 110),
+    "a new code": ("price", pl.when(pl.int_range(pl.len()) % 2 == 0).then(999).otherwise("price")),
     "recoded": ("sex", pl.col("sex").replace({"F": "female", "M": "male"})),
 }
 
@@ -157,3 +160,9 @@ def test_one_value_far_beyond_the_training_range_is_a_note(model):
     rows = draw(30, 1)
     found = drift(model, rows.with_columns(rows["skewed"].scatter(0, 1e6)))
     assert (list(found.mild), found.severe) == (["skewed"], {})
+
+
+@pytest.mark.parametrize("count", [0, 1])
+def test_a_usual_value_is_no_drift_however_many_rows_have_it(model, count):
+    found = drift(model, draw(3000, 1).with_columns(reads=count))
+    assert (found.severe, found.mild) == ({}, {})

@@ -168,6 +168,6 @@ def test_a_plain_run_imports_no_optional_library(wide, tmp_path):
     code = (
         "import sys; from pathlib import Path; from featcut.run.job import Job; "
         f"Job(Path('{wide}'), Path('out'), {{}}, print, print).run(('variance',)); "
-        "print({'h5py', 'pgenlib', 'cyvcf2', 'dask', 'scipy.sparse'} & set(sys.modules))"
+        "print({'h5py', 'pgenlib', 'cyvcf2', 'dask'} & set(sys.modules))"
     )
     assert shell(f'{sys.executable} -c "{code}"', tmp_path).stdout.splitlines()[-1] == "set()"

@@ -42,9 +42,7 @@ def test_logistic_lasso_agrees_with_scikit_learn(task):
     x, outcome = example(task)
     free = np.arange(len(x)) > 0
     coef = minimise(x, outcome, np.zeros((len(x), outcome.outputs)), 8.0 * free, 0 * free, 1e-12)
-    reference = LogisticRegression(C=1 / 8, l1_ratio=1, solver="saga", tol=1e-10, max_iter=9999)
-    if reference.get_params().get("penalty") == "l2":  # before scikit-learn 1.8
-        reference.set_params(penalty="elasticnet")
+    reference = LogisticRegression(alpha=8, l1_ratio=1, solver="saga", tol=1e-10, max_iter=9999)
     assert pytest.approx(reference.fit(x[1:].T, outcome.strata()).coef_, abs=1e-5) == coef[1:].T
 
 

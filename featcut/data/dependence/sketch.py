@@ -18,13 +18,15 @@ def sample_of(columns: Indices, rows: int) -> Indices:
 def row_ranks(matrix: Matrix, columns: Indices, rows: Indices) -> Indices:
     """An order of the rows that follows from their values, whatever their units and their places.
 
-    Random choices start from it, so a table gives the same folds sorted, tiled or shuffled.
+    Random choices start from it, so a table gives the same folds sorted, tiled or shuffled. It
+    has a rank for each of the table's rows, and these come first.
     """
     x, absent = zero_missing(matrix.take(sample_of(columns, len(rows)), rows).astype(float))
     count = np.maximum((1 - absent).sum(axis=1, keepdims=True), 1)
     x = (x - x.sum(axis=1, keepdims=True) / count) * (1 - absent)
     sums = (x / (x.std(axis=1, keepdims=True) + 1e-300)).sum(axis=0)
-    return sums.argsort(kind="stable").argsort()
+    others = np.setdiff1d(np.arange(matrix.rows), rows)
+    return np.r_[rows[sums.argsort(kind="stable")], others].argsort()
 
 
 @dataclass(frozen=True)

@@ -11,13 +11,8 @@ from featcut.arrays import Indices, Mask
 from featcut.data.dependence.drift import drift_in_time, drift_without_dates
 from featcut.data.dependence.replicates import Links, copies, links_of, replicates
 from featcut.data.dependence.sketch import Sketch
-from featcut.data.dependence.subjects import (
-    Hint,
-    RowEvidence,
-    could_name_units,
-    level_numbers,
-    subject_hint,
-)
+from featcut.data.dependence.subject_names import Hint, subject_hint
+from featcut.data.dependence.subjects import RowEvidence, could_name_units, level_numbers
 from featcut.data.dependence.times import declared_times, possible_times
 from featcut.data.table import Table
 from featcut.errors import DataError
