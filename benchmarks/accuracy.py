@@ -1,6 +1,6 @@
 """Recovery, coverage and false alarms on made-up tables.
 
-python -m benchmarks.accuracy [--runs N] [--seed N] [TABLE or CASE ...]
+python -m benchmarks.accuracy [--runs N] [--seed N] [TABLE or CASE ...] [rules [FILE.parquet ...]]
 """
 
 import argparse
@@ -14,6 +14,7 @@ from benchmarks.discoveries import DISCOVERIES, METHODS, discovery_run
 from benchmarks.independent import INDEPENDENT
 from benchmarks.nulls import NULLS
 from benchmarks.planted import Planted
+from benchmarks.rules import show_rules
 from benchmarks.swaps import SWAPS, swap_run
 from benchmarks.untidy import untidy_run
 from featcut import FeatcutSelector
@@ -22,7 +23,7 @@ from featcut.families.encode import encode_target
 from featcut.readers import table_from_frame
 from featcut.resources import Resources
 from featcut.settings import Settings
-from featcut.stages.study import Study
+from featcut.stages.study import prepare
 
 FRESH_ROWS = 20_000
 SMALL = Planted(1000, true=5, r2=0.65)
@@ -65,7 +66,8 @@ def independent_run(name, seed):
     settings = Settings(target="y", threads=1)
     resources = Resources.allowed(settings)
     table = replace(table_from_frame(x, settings, resources), roles=pl.DataFrame({"target": y}))
-    return (bool(Study(table, settings, Scanner(table.matrix, resources)).structure.inferred),)
+    study = prepare(table, settings, Scanner(table.matrix, resources))
+    return (bool(study.layout.structure.inferred),)
 
 
 TABLES = {  # a run, its cases with their numbers of runs, and its columns with their formats
@@ -106,7 +108,7 @@ TABLES = {  # a run, its cases with their numbers of runs, and its columns with 
 
 def main():
     parser = argparse.ArgumentParser(usage=__doc__)
-    parser.add_argument("names", nargs="*", default=TABLES)
+    parser.add_argument("names", nargs="*", default=[*TABLES, "rules"])
     parser.add_argument("--runs", type=int)
     parser.add_argument("--seed", type=int, default=2000)
     asked = parser.parse_args()
@@ -127,6 +129,8 @@ def main():
                 everything += results
                 show(name, results, forms)
             show("**all**", everything, forms)
+        if "rules" in asked.names:
+            show_rules(pool, [name for name in asked.names if ".parquet" in name], asked.runs)
 
 
 if __name__ == "__main__":

@@ -23,10 +23,12 @@ from featcut.readers import spelled_as, table_from_frame
 from featcut.readers.columns.durations import in_days
 from featcut.readers.columns.missing_codes import without_codes
 from featcut.resources import Resources
+from featcut.run.backends import backend_for
 from featcut.run.chain import run_stages
-from featcut.run.export import export_model
+from featcut.run.output.export import export_model
 from featcut.settings import ROLES, STAGES, Settings, names_in
-from featcut.stages.study import Study
+from featcut.stages.plan import make_plan
+from featcut.stages.study import prepare
 from featcut.stages.values import Fitted
 from featcut.tuning import MIN_ROWS
 from featcut.validation.held_out import held_out
@@ -115,18 +117,19 @@ class FeatcutSelector(_Parameters, SelectorMixin, BaseEstimator):
         if (days := in_days(roles["target"])) is not None:
             roles["target"] = days
         resources = Resources.allowed(settings)
-        with _ONE_BLAS_THREAD.held():
+        with _ONE_BLAS_THREAD.held(), ExitStack() as exits:
             table = replace(table_from_frame(X, settings, resources), roles=pl.DataFrame(roles))
-            study = Study(table, spelled_as(table, settings), Scanner(table.matrix, resources))
-            final = run_stages(study)["merge"]
+            backend = exits.enter_context(backend_for(table, settings, resources))
+            study = prepare(table, spelled_as(table, settings), Scanner(table.matrix, resources))
+            final = run_stages(plan := make_plan(study, backend))["merge"]
             assert isinstance(final.value, Fitted)
-            self.model_ = export_model(study, final.value.final.fit, final.kept)
-            self.score_ = msgspec.to_builtins(estimate(study, held_out(study, final.value)))
+            self.model_ = export_model(plan, final.value.final.fit, final.kept)
+            self.score_ = msgspec.to_builtins(estimate(plan, held_out(plan, final.value)))
             rates = final.value.q_values
         self.features_ = self.model_.features
         self.q_values_ = np.array([rates.get(column, np.nan) for column in final.kept.tolist()])
-        self.task_, self.set_aside_ = study.outcome.task, study.table.set_aside
-        self.inferred_ = study.structure.inferred
+        self.task_, self.set_aside_ = plan.outcome.task, study.table.set_aside
+        self.inferred_ = plan.layout.structure.inferred
         self.support_ = np.isin(np.arange(self.n_features_in_), final.kept)
         return self
 

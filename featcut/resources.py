@@ -1,7 +1,7 @@
 """What a job may use of the machine, and where it reports progress."""
 
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -42,16 +42,6 @@ class Resources:
             yield from pool.map(work, items, buffersize=2 * self.threads)
         finally:
             pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C must not wait for long work
-
-    def each[Item, Result](
-        self, work: Callable[[Item], Result], items: Collection[Item], label: str
-    ) -> dict[Item, Result]:
-        """`work` on every item, with progress."""
-        results = {}
-        for item, result in zip(items, self.map(work, items), strict=True):
-            results[item] = result
-            self.progress(label, len(results) / len(items))
-        return results
 
 
 def _cgroup_limits(name: str) -> Iterator[list[int]]:

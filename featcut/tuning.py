@@ -14,8 +14,8 @@ FOLDS, SMALL_TABLE, SMALL_TABLE_FOLDS = 5, 300, 10
 # folds need 10 inner sets and more folds 20, each nearly as large as the set that it tunes. In a
 # tall set, the blocks one step away have rows enough.
 BLOCKS, NEIGHBOURS = 10, 2
-INNER_ROWS = 50_000  # these fix a coefficient to within 0.005 deviations; it bounds time and memory
-INNER_CLASS_ROWS = 15_000  # with several classes, each row costs as much as that many rows
+NEIGHBOUR_ROWS = 2500  # with so many, the blocks one step away have rows enough
+TUNING_ROWS = 50_000  # these fix a coefficient to within 0.005 deviations
 # Forward validation tests the later half of the rows, so that each fold learns from at least half.
 FORWARD_SHARE = 0.5
 HOLDOUT_TRIES = 200  # random choices of whole groups; among ten groups, that nearly tries all
@@ -99,8 +99,7 @@ MOST_MISSING_CALLS = 0.2  # twice PLINK's default; an assay that fails so often 
 CLEAR_JUMP = 3.0  # a ratio of neighbouring deviations that is worth pointing out
 JUMP_SAMPLE = 100  # columns from each side tell whether it may only reflect units
 # The solvers get about this many cells, within these numbers of columns. It bounds their time.
-POOL_CELLS, POOL_COLUMNS = 2_400_000, (500, 1500)
-LEAK_LEVEL = 0.001  # stricter than a test, since columns with a real effect separate more often
+POOL_CELLS, POOL_COLUMNS = 2_400_000, (10, 1500)
 LEAK_SUSPECTS = 50  # a column that gives the outcome away is among so many best
 
 # swap
@@ -113,29 +112,22 @@ STRICTER = 10
 # standard errors (about 2 / sqrt(rows)), so that equal spread costs no power.
 SANDWICH_SLACK = 2
 LOOK_AHEAD = 4  # features that mask each other fall short one by one, so so many are tried at once
-NEAR_QUADRATIC_ROWS = 2500  # with so many, the closed form tells whether those are worth a refit
 PAIR_ANCHORS = 64  # so many of the best columns are each tried with every other, as a pair
-EXCHANGE_MARGIN = 1.0  # what one useless feature gains on average
-RESCREENS, RESCREEN_SHORTLIST = 4, 100  # bounds on time; most searches settle in two rounds
-RESCREEN_ADJUSTED = 16  # a rescreen adjusts for so many leading features; each costs a vector
-SHAPED_COLUMNS, BOWL_SHORTLIST, SHAPE_ROUNDS = 20, 10, 3  # bounds on time
-RUNNERS_UP = 10  # more would hand the LASSO columns that were picked to fit the noise
-# From so many rows on, a column's gain shows well enough whether it may matter. The promising ones
-# are the longest list of which this share can be expected to be useless.
-TELLING_ROWS, PROMISING_RATE = 5_000, 0.5
-# From so many on each column is costly, and the search's choices are clear without second opinions.
-TALL_ROWS = 15_000
-# From so many on, a search of TELLING_ROWS rows names the columns that a search of all starts with.
-SCOUTED_ROWS = 40_000
-UNVEILING_GAIN = 0.02  # deviance per row; less raises another column's gain by under 2%
-PROMISING_GAIN = 4.0  # of one term that is tried on its own: chi-square's 95% point
-CURVE_CELLS = 50_000_000  # of a tall set's curves in one round; it bounds the memory
-RANDOM_MODEL, RANDOM_POOL = 500, 10_000  # the recipe's model size, and about its pool
+IDLE_GAIN = 1.0  # what one useless feature gains on average
+RESCREENS, RESCREENED = 4, 100  # bounds on time; most searches settle in two rounds
+LEADING_TERMS = 20  # so many are tried as curves, and a rescreen adjusts for them
+RUNNERS_UP = 10
+PROMISING_RATE = (
+    0.5  # the promising columns are the longest list of which this share may be useless
+)
+RANDOM_POOL = 10_000  # about the recipe's
+ROWS_PER_TERM = 4  # the fewest, in a fit without shrinkage
+GROWTH = 1.2  # from one size of a list to the next that is tried
+CLEAR_GAIN = 4.0  # chi-square's 95% point
+TEST_LEVEL = 0.05
+RESTARTS, UNLOGGED_LEAD = 1, 0.5
 # Per row. The starting model's leave-one-out error picks one: spectra need little, and noise much.
 WALK_RIDGES = (1e-5, 1e-3, 1e-2, 1e-1)
-# The walk may stop each time that the proposals have grown by this factor. It takes the earliest
-# stop within this out-of-fold deviance of the best.
-STOP_STEP, STOP_MARGIN = 1.2, 4.0
 
 # swap --interactions. All are bounds on time; a polynomial in 7 columns has 791 terms.
 
@@ -147,9 +139,8 @@ NEW_PRODUCTS, INNER_PRODUCTS = 60, 300  # shortlists: with a new column, and of 
 
 # The penalty falls by this factor a step, at most so often: to 1/20,000 and 1/9,000,000,000, which
 # spectra need.
-LASSO_STEP, LASSO_STEPS = 0.7, 28
-TALL_STRIDE = 2  # steps at a time in a tall table, whose fit hardly changes near the best penalty
-RIDGE_STEP, RIDGE_STEPS = 0.3, 20
+LASSO_STEP, RIDGE_STEP, PATH_DEPTH = 0.55, 0.3, 1e-10
+PATH_TOLERANCE = 0.005
 MOST_TERMS = 500  # a Newton step grows with the cube of this
 HESSIAN_ROWS = 10  # per coefficient, for classes; a step then removes about 9/10 of the excess
 MOST_RELAXED_TERMS, MOST_UNPENALISED = 60, 300  # terms; coefficients
@@ -159,22 +150,15 @@ PATIENCE, OVERSHOOT = 3, 20.0
 LEVELLED_GAIN = 0.002  # of its gain so far: from SCOUTED_ROWS rows on, a step of less ends a path
 # In model averaging, a deviance that is worse by this gets 1/e of the weight: along one path, and
 # between rivals, whose deviances are less correlated. Chosen on the tuning tables.
-PATH_TEMPERATURE, RIVAL_TEMPERATURE = 4.0, 16.0
-SEARCH_MARGIN = 2.0  # the searched model stands alone within this of the best, as in Akaike's rule
+PATH_TEMPERATURE, LEARNER_TEMPERATURE = 4.0, 16.0
 DECISIVE_LEAD = 60.0  # with this lead of the search over the LASSO, other rivals never won
 CANCELLING = 20.0  # unless its squared coefficients are so many times its variance, as on spectra
-ROWS_PER_TERM = 100  # with more, the kind of shrinkage makes no difference
-# A column's raw scale, or its share of the row's depth, must lead its usual scale by this.
-SCALE_MARGIN = 4.0  # chi-square's 95% point
 SCALE_SHARE = 0.1  # of the shortlist; for fewer columns, the search's own choice of scales serves
 # Pruning's ridge, where the share u of the variance is noise: times u² while it picks columns, and
 # times u for their coefficients. Chosen on the tuning tables.
 SELECTION_RIDGE, PROJECTION_RIDGE = 3.0, 0.25
-PRUNING_CANDIDATES = 600  # the average's largest terms; it bounds the time
 SATURATED_LASSO = 0.6  # columns per row; on classes that separate it never stops adding them
 FEW_FEATURES = 8  # so many are always free: no user gains from fewer
-PRUNING_FAILURE = 0.5  # a pruned model that loses this share of the average's gain is replaced
-NO_WORSE = 1.0  # than a constant: what one useless coefficient costs
 
 # Trees
 
@@ -226,16 +210,14 @@ CONFIRMED = 0.1  # the q-value up to which a feature is shown as confirmed, with
 # The test for signal. Its two levels add up to under 5%.
 
 FOLD_LEVEL, PERMUTATION_LEVEL = 0.005, 0.04
-PERMUTATIONS = 199
+FIRST_PERMUTATIONS, PERMUTATIONS = 29, 199
 HOPELESS_P_VALUE = 0.2  # after 29 draws; a true 0.04 looks that bad one time in a thousand
-NOTABLE_DEVIATIONS = 3  # a statistic counts towards "some columns" from so far above its mean
 FEW_GROUPS, TRADING_UNITS = 10, 5  # five units can trade places in 120 ways
 AUTOREGRESSION_LAGS = 3  # enough for a random walk under noise; stretches of time keep the rest
 
 # merge
 
 MERGE_LEVEL = 0.01  # of the likelihood-ratio test that keeps a group apart
-MERGE_COST = 4.0  # the out-of-fold deviance that merging may cost: chi-square's 95% point
 MOST_MERGED_FEATURES = 2000  # clustering takes memory in the square of this
 
 # The score

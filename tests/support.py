@@ -11,14 +11,16 @@ import numpy as np
 import polars as pl
 
 from featcut.data.matrix.scanner import Scanner
+from featcut.executors import on_threads
 from featcut.families.encode import encode_target
 from featcut.readers import table_from_frame
 from featcut.resources import Resources
 from featcut.run.chain import run_stages
-from featcut.run.export import export_model
 from featcut.run.job import Job
+from featcut.run.output.export import export_model
 from featcut.settings import STAGES, Settings
-from featcut.stages.study import Study
+from featcut.stages.plan import make_plan
+from featcut.stages.study import prepare
 from featcut.validation.evidence import feature_evidence
 from featcut.validation.held_out import held_out
 from featcut.validation.score import estimate
@@ -70,7 +72,8 @@ def study(table, **given):
     resources = Resources.allowed(settings)
     read = table_from_frame(table.drop(settings.roles.values()), settings, resources)
     read.roles = pl.DataFrame(roles)
-    return Study(read, settings, Scanner(read.matrix, resources))
+    prepared = prepare(read, settings, Scanner(read.matrix, resources))
+    return prepared if prepared.layout is None else make_plan(prepared, on_threads(resources))
 
 
 class Run:

@@ -124,8 +124,8 @@ def _apply(
     quiet, allow_drift, zeros = (given.pop(name, False) for name in SWITCHES)
     from featcut.cli.display import display
     from featcut.cli.output import refuse_overwriting, write_batches
-    from featcut.run.apply import Application
-    from featcut.run.model_rows import NewTable
+    from featcut.run.applying.apply import Application
+    from featcut.run.applying.model_rows import NewTable
 
     if output is not None:
         refuse_overwriting(output, folder, _inputs(data, given, config))
@@ -207,8 +207,8 @@ def evaluate(
     from featcut.report.performance import evaluation_lines
     from featcut.results.files import lines, replacing
     from featcut.results.versioned import encode_json
-    from featcut.run.evaluation import Evaluator
-    from featcut.run.model_rows import NewTable
+    from featcut.run.applying.evaluation import Evaluator
+    from featcut.run.applying.model_rows import NewTable
 
     if report is not None:
         refuse_overwriting(report, folder, _inputs(data, given, config), "--report")
@@ -234,7 +234,7 @@ def formula(
 ) -> None:
     """Print the model in the columns' own units, as spreadsheet formulas."""
     from featcut.report.formula_text import as_sheet, as_text
-    from featcut.run.model_rows import load_model
+    from featcut.run.applying.model_rows import load_model
 
     require_standard_output()
     emit((as_sheet if as_csv else as_text)(load_model(folder)[0]).encode())

@@ -15,7 +15,7 @@ from featcut.results.summary import (
 )
 
 if TYPE_CHECKING:
-    from featcut.run.records import StageRecord
+    from featcut.run.cache.records import StageRecord
 
 
 # Off a terminal, progress is a line: after so many seconds of silence, and ever more rarely.

@@ -9,6 +9,7 @@ import polars as pl
 
 from featcut import tuning
 from featcut.arrays import Floats, Indices, Mask
+from featcut.budget import Budget
 from featcut.data.dependence.structure import Structure
 from featcut.data.dependence.subjects import level_numbers
 from featcut.errors import DataError
@@ -29,6 +30,7 @@ class Splits:
     final: Split  # its test rows are the holdout, and its inner splits the folds
     subsamples: list[Split]
     units: Indices  # per row of the table; its group, its stretch of time, or else itself
+    budget: Budget
 
     @property
     def folds(self) -> tuple[Split, ...]:
@@ -78,11 +80,11 @@ def split_rows(
         )
     if (fewest := min(len(fold.train) for fold in folds)) < tuning.MIN_ROWS // 2:
         raise DataError(f"--folds {settings.folds} leaves a fold only {fewest} rows to learn from.")
-    inner_rows = tuning.INNER_ROWS if target.outcome.outputs == 1 else tuning.INNER_CLASS_ROWS
+    budget = Budget.of(len(rows), target.outcome.outputs)
 
     def nested(place: int, fold: Split) -> Split:
-        inner = (splitter.thinned(each, inner_rows) for each in splitter.inner(place, folds))
-        return replace(fold, inner=tuple(inner))
+        inner = splitter.inner(place, folds, budget.neighbours)
+        return replace(fold, inner=tuple(splitter.thinned(s, budget.tuning_rows) for s in inner))
 
     # Without a score, the folds only tune the final model, and nothing tunes them.
     folds = folds if settings.skip_score else list(starmap(nested, enumerate(folds)))
@@ -91,7 +93,7 @@ def split_rows(
     subsamples = [Split(rows[half], rows[:0]) for half in halves]
     if times is not None and structure.groups is None:
         units = _stretches(times)
-    return Splits(final, subsamples, units)
+    return Splits(final, subsamples, units, budget)
 
 
 @dataclass(frozen=True)
@@ -178,7 +180,7 @@ class _Splitter:
         earlier = self.times[rows] < self.times[test].min()
         return Split(rows[earlier & ~np.isin(self.units[rows], self.units[test])], test)
 
-    def inner(self, place: int, folds: list[Split]) -> tuple[Split, ...]:
+    def inner(self, place: int, folds: list[Split], reach: int) -> tuple[Split, ...]:
         """Splits of a fold's training rows. No outcome of another row has a say in them."""
         rows, inner = folds[place].train, []
         if self.dated:
@@ -190,7 +192,6 @@ class _Splitter:
                 block_of[fold.test] = number % blocks
             steps = (block_of[rows] - place) % blocks
             others, steps = rows[steps > 0], steps[steps > 0]
-            reach = 1 if len(rows) >= tuning.TALL_ROWS else tuning.NEIGHBOURS
             near = np.unique(steps[np.minimum(steps, blocks - steps) <= reach])
             inner = [Split(others[steps != step], others[steps == step]) for step in near]
         if inner and min(len(each.train) for each in inner) > 1:

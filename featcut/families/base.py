@@ -134,10 +134,6 @@ class Outcome(ABC):
         """The Hessian of `x[columns]`, or one near enough to lead to the same optimum."""
         return damped(gram(x, self.derivatives(eta)[1][0], x.dtype, columns), x.dtype)
 
-    def condensed(self, x: Floats) -> tuple[Floats, Outcome]:
-        """Fewer rows on which all coefficients have the same total loss, if there are such."""
-        return x, self
-
     def quadratic(self, eta: Floats) -> Quadratic:
         residual, curvature = self.derivatives(eta)
         return Quadratic(residual, curvature[0], np.ones(1))

@@ -7,8 +7,6 @@ from featcut.families.base import Outcome
 from featcut.families.columns import OutcomeColumns
 from featcut.families.quantity import Quantity
 
-_CONDENSED_ROWS = 30  # per column; with fewer, finding the root takes longer than it saves
-
 
 class Regression(Quantity):
     """loss = (y - eta)² / 2."""
@@ -38,15 +36,6 @@ class Regression(Quantity):
     def newton_matrix(self, eta: Floats, x: Floats, columns: Indices, outputs: Indices) -> Floats:
         """In float64, since no prior hides the rounding among the near-equal columns of spectra."""
         return gram(x, self.weights, columns=columns)
-
-    def condensed(self, x: Floats) -> tuple[Floats, Outcome]:
-        """A square root of the sums of products has as many rows as there are columns."""
-        if self.rows < _CONDENSED_ROWS * len(x):
-            return x, self
-        sums = gram(np.vstack([x, self.y], dtype=x.dtype), self.weights)
-        sizes, directions = np.linalg.eigh(sums)
-        root = directions * np.sqrt(sizes.clip(0))
-        return root[:-1], Regression(root[-1:], np.ones(len(root)))
 
     def dispersion(self, eta: Floats) -> float:
         # What is left of a perfect fit is the store's rounding, which nothing should explain.

@@ -1,24 +1,17 @@
-"""The design matrix of some terms on one training set, and a model fitted on it."""
+"""The design matrix of some terms on one training set."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable
 from functools import cached_property
-from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
-from msgspec.structs import astuple
 
 from featcut.arrays import Floats, Indices, linear
-from featcut.learners.catalog import Catalog
 from featcut.learners.rows import Rows
 from featcut.learners.training import TrainingSet
-from featcut.model.forest import Forest
+from featcut.memory import claim_design
 from featcut.model.preprocessing.level_effects import level_effects, look_up
-from featcut.model.preprocessing.outcome import from_log
 from featcut.model.preprocessing.standardiser import Standardiser
-from featcut.model.saved import LogOutcome
 from featcut.model.terms import (
     Basis,
     Term,
@@ -35,7 +28,6 @@ from featcut.model.terms import (
     trend_ids,
     variables_of,
 )
-from featcut.solvers.newton import baseline
 
 
 class Design:
@@ -64,6 +56,7 @@ class Design:
         self.slot = {each: slot for slot, each in enumerate(self.variables.tolist())}
         self._absorbed = np.flatnonzero(column_of(catalog.covariates) == catalog.absorbed)  # slots
 
+        claim_design(len(training.rows), len(self.terms))
         self.x, z, computed = self._layout(len(training.rows))
         self.x[1 : len(leading)] = training.trend
         self.effects = self._learn_effects(training.rows.read(self.variables, precise, z))
@@ -124,10 +117,7 @@ class Design:
                 x[slot] = look_up(effects, x[slot])
         if not (slots := [slot for slot in slots if slot not in found]):
             return found
-        null = Design(training, [])
-        eta = linear(null.baseline, null.x)
-        residual, weights, _ = self.outcome.quadratic(eta)
-        residual = residual / np.sqrt(self.outcome.dispersion(eta))
+        residual, weights = Design(training, []).working_residual()
         for slot in slots:
             levels = training.catalog.level_counts[column_of(self.variables[slot])]
             own = residual[outputs[slot]]
@@ -143,19 +133,26 @@ class Design:
             inputs, curve = z[[self.slot[each] for each in inputs_of(term)]], curve_of(term)
             row[:] = curve.apply(inputs[0]) if curve else multiply(inputs, squash_for(len(term)))
 
-    @cached_property
+    @property
     def baseline(self) -> Floats:
         """The coefficients of the model without features."""
-        return np.pad(_null_fit(self.training).coef, ((0, len(self.x) - self.fixed), (0, 0)))
+        coef = np.zeros((len(self.x), self.outcome.outputs))
+        coef[: self.fixed] = self.training.null.coef
+        return coef
+
+    def working_residual(self, coef: Floats | None = None) -> tuple[Floats, Floats]:
+        """What these coefficients, or the null model, leave; and the rows' weights there.
+
+        It is in units of the noise, so that its squared products are on the chi-square scale.
+        """
+        eta = linear(self.baseline if coef is None else coef, self.x)
+        residual, weights, _ = self.outcome.quadratic(eta)
+        return residual / np.sqrt(self.outcome.dispersion(eta)), weights + 1e-12
 
     @property
     def freedom_left(self) -> int:
         """The rows, less what the model without features spends."""
         return self.outcome.rows - self.fixed - self.training.traits.absorbed
-
-    @property
-    def design_effect(self) -> float:
-        return _null_fit(self.training).design_effect
 
     @cached_property
     def by_column(self) -> dict[int, list[int]]:
@@ -170,111 +167,3 @@ class Design:
 
     def positions(self, terms: Iterable[Term]) -> Indices:
         return np.array([self.place[term] for term in terms], np.intp)
-
-
-class _NullFit(NamedTuple):
-    coef: Floats
-    design_effect: float
-
-
-_NULL_FITS: WeakKeyDictionary[TrainingSet, _NullFit] = WeakKeyDictionary()
-
-
-def _null_fit(training: TrainingSet) -> _NullFit:
-    """All of a training set's designs share it."""
-    if training not in _NULL_FITS:
-        x, outcome = Design(training, [], precise=True).x, training.outcome
-        coef = baseline(x, outcome)
-        residual, _ = outcome.derivatives(linear(coef, x))
-        _NULL_FITS[training] = _NullFit(coef, training.design_effect(residual))
-    return _NULL_FITS[training]
-
-
-@dataclass(frozen=True)
-class Group:
-    """Near-alike variables that enter a model as their first principal component."""
-
-    members: list[int]
-    loadings: Floats
-    explained: float
-
-    def name(self, catalog: Catalog) -> str:
-        return f"pc1({'+'.join(catalog.names(map(column_of, self.members)))})"
-
-
-@dataclass(frozen=True)
-class Trees:
-    forest: Forest  # on the inputs of the fit's own design
-    importances: Floats  # per input, its share of what the splits gain
-
-
-@dataclass(frozen=True)
-class Fit:
-    """A model of one training set. The intercept and the covariates are among its terms."""
-
-    terms: list[Term]
-    coef: Floats  # (terms, outputs), on the standardised terms
-    log_outcome: bool
-    groups: list[Group] = field(default_factory=list)
-    trees: Trees | None = None
-
-    @classmethod
-    def of(cls, design: Design, members: Indices, coef: Floats) -> Fit:
-        return cls([design.terms[member] for member in members], coef, design.training.log_outcome)
-
-    @classmethod
-    def without_features(cls, design: Design) -> Fit:
-        return cls.of(design, np.arange(design.fixed), design.baseline[: design.fixed])
-
-    def on(self, design: Design) -> Floats:
-        """The coefficients of all the design's terms."""
-        coef = np.zeros((len(design.terms), self.coef.shape[1]))
-        coef[design.positions(self.terms)] = self.coef
-        return coef
-
-    def design(self, training: TrainingSet, precise: bool = True) -> Design:
-        return Design(training.on_scale(self.log_outcome), self.terms, precise)
-
-    def predict(self, training: TrainingSet, rows: Rows, mean: bool = True) -> Floats:
-        """The linear predictor in the outcome's own units; from a log scale, a mean or a median."""
-        design = self.design(training)
-        return self.in_own_units(design, self.eta(design, *design.with_inputs(rows)), mean)
-
-    def eta(self, design: Design, x: Floats, inputs: Floats) -> Floats:
-        """On the fitted scale, for the fit's own design."""
-        eta = linear(self.on(design), x)
-        return eta if self.trees is None else eta + self.trees.forest.predict(inputs)
-
-    def in_own_units(self, design: Design, eta: Floats, mean: bool = True) -> Floats:
-        scale = design.training.scale
-        if not mean or (log := self.retransformation(design)) is None:
-            return scale.backward(eta)
-        return from_log(scale.unstandardised(eta), *astuple(log))
-
-    def retransformation(self, design: Design) -> LogOutcome | None:
-        """The factor makes the training rows' predictions add up to their outcomes."""
-        scale, outcome = design.training.scale, design.outcome
-        if scale.log_origin is None:
-            return None
-        observed = scale.unstandardised(outcome.y[0])
-        fitted = np.minimum(
-            scale.unstandardised(self.eta(design, design.x, design.inputs)[0]), observed.max()
-        )
-        totals = (outcome.weights @ np.exp(each - observed.max()) for each in (observed, fitted))
-        return LogOutcome(scale.log_origin, float(np.divide(*totals)), float(observed.max()))
-
-
-@dataclass(frozen=True)
-class Tuned:
-    """A training set's model, and the models that the same choices give on its inner folds."""
-
-    fit: Fit
-    inner: list[Fit]
-
-
-def out_of_fold(training: TrainingSet, inner: Sequence[Fit]) -> Floats:
-    """What the inner folds' models predict for the training set's `validation_outcome`."""
-    folds = zip(training.inner_folds, inner, strict=True)
-    return training.pooled(
-        [fit.predict(fold.training, fold.validation, mean=False) for fold, fit in folds]
-    )

@@ -2,12 +2,14 @@
 
 import numpy as np
 
-from featcut.arrays import Floats, Indices, linear, weighted
-from featcut.learners.design import Fit
+from featcut.arrays import Floats, Indices, linear
+from featcut.learners.fit import Fit
 from featcut.learners.rows import Rows
 from featcut.learners.training import TrainingSet
 from featcut.model.terms import column_of, columns_of
+from featcut.solvers.gram import Gram
 from featcut.solvers.projection import row_weights
+from featcut.solvers.subset import Subset
 
 _VARIANCE_ROWS = 500  # they give the variance of the trees to within a tenth
 
@@ -30,21 +32,22 @@ def predictions_without(
     """Per column, the predictions for `rows` when the other terms must stand in for it."""
     design = fit.design(training)
     (new, inputs), coef = design.with_inputs(rows), fit.on(design)
-    inverse = _inverse_gram(weighted(design.x, row_weights(design.outcome, linear(coef, design.x))))
+    terms = _all_of(design.x, row_weights(design.outcome, linear(coef, design.x)), coef)
     predictions = np.repeat(fit.eta(design, new, inputs)[None], len(columns), axis=0)
     for eta, column in zip(predictions, columns.tolist(), strict=True):
         if own := design.by_column.get(column):
-            change = inverse[:, own] @ np.linalg.solve(inverse[np.ix_(own, own)], coef[own])
-            eta -= linear(change, new)
+            eta += linear(terms.coef_without(own) - coef, new)
     if fit.trees is not None:
         # The trees get the column's regression on their other inputs in its place.
         groups = [np.flatnonzero(column_of(design.variables) == column) for column in columns]
-        precision, guessed = _inverse_gram(design.inputs), inputs.copy()
+        each_input = _all_of(design.inputs, np.ones(len(training.rows)), np.eye(len(inputs)))
+        guessed = inputs.copy()
         for slots in groups:
-            guessed[slots] -= np.linalg.solve(precision[slots][:, slots], precision[slots] @ inputs)
+            guessed[slots] = each_input.coef_without(slots)[:, slots].T @ inputs
         predictions += fit.trees.forest.changes(inputs, guessed, groups)
     return list(fit.in_own_units(design, predictions))
 
 
-def _inverse_gram(x: Floats) -> Floats:
-    return np.linalg.inv(x @ x.T + 1e-5 * x.shape[1] * np.eye(len(x)))
+def _all_of(x: Floats, weights: Floats, coef: Floats) -> Subset:
+    ridge = np.full(len(x), 1e-5 * len(weights))
+    return Subset(Gram.whole(x, weights), np.zeros_like(coef), ridge, np.arange(len(x)), coef)

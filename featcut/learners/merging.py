@@ -8,11 +8,12 @@ import scipy.special
 
 from featcut import tuning
 from featcut.arrays import Floats, Indices, linear
-from featcut.learners.design import Design, Fit, Group, Tuned, out_of_fold
+from featcut.learners.design import Design
+from featcut.learners.fit import Fit, Group, Tuned, out_of_fold
 from featcut.learners.training import TrainingSet
 from featcut.model.terms import Basis, basis_of, column_of, singles, variables_of
 from featcut.settings import Settings
-from featcut.solvers.projection import row_weights
+from featcut.solvers.projection import project
 
 
 def merge_groups(training: TrainingSet, tuned: Tuned, settings: Settings) -> Tuned:
@@ -25,9 +26,9 @@ def merge_groups(training: TrainingSet, tuned: Tuned, settings: Settings) -> Tun
     if settings.merge == "always":
         return merged
     training = training.on_scale(fit.log_outcome)
-    deviance = training.validation_outcome.deviance
+    deviance = training.outcome.take(training.validated).deviance
     before, after = (deviance(out_of_fold(training, each.inner)) for each in (tuned, merged))
-    return merged if after <= before + tuning.MERGE_COST else tuned
+    return merged if after <= before + tuning.CLEAR_GAIN else tuned
 
 
 def _merged(training: TrainingSet, fit: Fit, settings: Settings) -> Fit:
@@ -82,5 +83,5 @@ def _constrained(design: Design, eta: Floats, groups: list[Group]) -> Floats:
         members = design.positions(singles(group.members))
         mixing[members] = 0
         mixing[members[0], members] = group.loadings
-    root = np.sqrt(row_weights(design.outcome, eta))
-    return mixing.T @ np.linalg.lstsq((mixing @ design.x * root).T, (eta * root).T, 1e-6)[0]
+    mixing = mixing[mixing.any(axis=1)]
+    return mixing.T @ project(mixing @ design.x, design.outcome, eta)

@@ -1,12 +1,12 @@
 """Statistics of every column at once. One scan serves many training sets, each by its own rows."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from featcut import tuning
-from featcut.arrays import Floats, Indices, gram, linear
+from featcut.arrays import Floats, Indices, gram
 from featcut.data.matrix.kernels import (
     CategoryStatistics,
     Correlations,
@@ -17,7 +17,8 @@ from featcut.data.matrix.kernels import (
 )
 from featcut.data.matrix.products import Products
 from featcut.learners.catalog import Catalog
-from featcut.learners.design import Design, Fit
+from featcut.learners.design import Design
+from featcut.learners.fit import Fit
 from featcut.learners.training import TrainingSet
 from featcut.model.terms import Basis, Term, is_effect, is_trend, singles
 
@@ -72,10 +73,8 @@ class _Request:
             found[whole] = training.rows.scan(levels, columns[whole], work, None)
         return found
 
-    def best_statistics(
-        self, tests: list[ScoreTest], columns: Indices, work: str, bases: Sequence[int] = _SCANNED
-    ) -> Floats:
-        """The largest over the `bases`."""
+    def best_statistics(self, tests: list[ScoreTest], columns: Indices, work: str) -> Floats:
+        """The largest over a column's `scanned_bases`."""
         training = next(iter(self._sets))
         catalog, best = training.catalog, np.zeros((len(columns), len(tests)), np.float32)
         # To fill in a column's missing cells, a scan takes the very products that test them.
@@ -85,18 +84,16 @@ class _Request:
             kernel = ScoreStatistics(products, tests + [t.of_gaps(products) for t in tests], None)
             both = training.rows.scan(kernel, gapped, work)
             best[columns.searchsorted(gapped)] = np.maximum(*np.hsplit(both, 2))
-        for basis, own in scanned_bases(catalog, columns, bases):
+        for basis, own in scanned_bases(catalog, columns):
             if len(own := own if basis == Basis.DEPTH else own[~np.isin(own, gapped)]):
                 places = columns.searchsorted(own)
                 best[places] = np.maximum(best[places], self.statistics(tests, own, basis, work))
         return best
 
 
-def scanned_bases(
-    catalog: Catalog, columns: Indices, bases: Sequence[int] = _SCANNED
-) -> list[tuple[int, Indices]]:
+def scanned_bases(catalog: Catalog, columns: Indices) -> list[tuple[int, Indices]]:
     """Each with the columns that have it. A column's raw scale is tried only in the search."""
-    pairs = ((basis, catalog.having(columns, basis)) for basis in bases)
+    pairs = ((basis, catalog.having(columns, basis)) for basis in _SCANNED)
     return [(basis, own) for basis, own in pairs if len(own)]
 
 
@@ -107,24 +104,28 @@ def whitening(basis: Floats, weights: Floats) -> Floats:
     return directions[:, real] / np.sqrt(sizes[real])
 
 
-class Null:
-    """A training set's model without features: the intercept and the covariates."""
+@dataclass(frozen=True)
+class Adjustment:
+    """What a score test takes out of each column, and the residual that it tests them against."""
 
-    def __init__(self, training: TrainingSet, weights: Floats | None = None) -> None:
-        """A column's variance is taken under these row `weights`, or else under the family's."""
-        self.training = training
+    training: TrainingSet
+    weights: Floats  # under which a column's variance is taken
+    basis: Floats  # spans the null model
+    whitening: Floats
+    residual: Floats
+
+    @classmethod
+    def of(cls, training: TrainingSet, weights: Floats | None = None) -> Adjustment:
+        """With these row `weights`, or else with the family's."""
         design = Design(training, [])
-        eta = linear(design.baseline, design.x)
-        residual, curvature, _ = design.outcome.quadratic(eta)
-        self.weights = curvature + 1e-12 if weights is None else weights * curvature.mean() + 1e-12
-        self.basis = design.x
+        basis, (residual, curvature) = design.x, design.working_residual()
+        weights = curvature if weights is None else weights * curvature.mean() + 1e-12
         if training.absorption is not None:
-            self.basis = np.vstack([design.x, training.absorption.indicators()])
-        self.whitening = whitening(self.basis, self.weights)
+            basis = np.vstack([basis, training.absorption.indicators()])
+        white = whitening(basis, weights)
         # The weak prior leaves a little of the covariates.
-        coef = residual @ self.basis.T @ self.whitening @ self.whitening.T
-        residual = residual - coef @ self.basis * self.weights
-        self.residual = residual / np.sqrt(design.outcome.dispersion(eta))
+        coef = residual @ basis.T @ white @ white.T
+        return cls(training, weights, basis, white, residual - coef @ basis * weights)
 
     def tests(self, request: _Request, residuals: Sequence[Floats]) -> list[ScoreTest]:
         weight = request.weight(self.training, self.weights)
@@ -133,17 +134,9 @@ class Null:
         return [ScoreTest(place, weight, basis, self.whitening) for place in places]
 
 
-def working_response(training: TrainingSet) -> tuple[Floats, Floats]:
-    """What the model without features leaves, as a least-squares problem; and the rows' weights."""
-    null = Design(training, [])
-    residual, weights, _ = null.outcome.quadratic(linear(null.baseline, null.x))
-    weights = weights + 1e-12
-    return residual / np.sqrt(weights), weights
-
-
 def in_batches(sets: Sequence[TrainingSet]) -> list[Sequence[TrainingSet]]:
     """The sets that share a scan: all, unless their vectors would outweigh the table."""
-    step = max(1, _VECTOR_CELLS // max(len(each.rows) for each in sets))
+    step = max(1, _VECTOR_CELLS // max((len(each.rows) for each in sets), default=1))
     return [sets[start : start + step] for start in range(0, len(sets), step)]
 
 
@@ -152,14 +145,15 @@ def single_statistics(sets: Sequence[TrainingSet], columns: Indices) -> Floats:
 
     def scan(batch: Sequence[TrainingSet]) -> Floats:
         request = _Request()
-        tests = [test for null in map(Null, batch) for test in null.tests(request, [null.residual])]
+        nulls = map(Adjustment.of, batch)
+        tests = [test for null in nulls for test in null.tests(request, [null.residual])]
         return request.best_statistics(tests, columns, "screen")
 
     return np.hstack([scan(batch) for batch in in_batches(sets)])
 
 
 def robust_statistics(
-    null: Null, residuals: Sequence[Floats], columns: Indices, basis: int = Basis.VALUE
+    null: Adjustment, residuals: Sequence[Floats], columns: Indices, basis: int = Basis.VALUE
 ) -> tuple[Floats, Floats]:
     """Per column and stand-in for the residual: the score statistic, and its sandwich inflation."""
     request, training = _Request(), null.training
@@ -175,12 +169,10 @@ def robust_statistics(
 
 
 def residual_of(training: TrainingSet, fit: Fit) -> Floats:
-    """Scaled so that squared products with it are near the chi-square scale."""
+    """The working residual, for columns that are taken without the rows' weights."""
     design = fit.design(training, precise=False)
-    eta = linear(fit.on(design), design.x)
-    residual, weights, _ = design.outcome.quadratic(eta)
-    residual = residual - residual.mean(axis=1, keepdims=True)
-    return residual / np.sqrt(design.outcome.dispersion(eta) * weights.mean() + 1e-12)
+    residual, weights = design.working_residual(fit.on(design))
+    return (residual - residual.mean(axis=1, keepdims=True)) / np.sqrt(weights.mean())
 
 
 def rescreen(widest: TrainingSet, fits: dict[TrainingSet, Fit], columns: Indices) -> Floats:
@@ -190,7 +182,7 @@ def rescreen(widest: TrainingSet, fits: dict[TrainingSet, Fit], columns: Indices
     no outcome and only draws up a shortlist, so it is taken once, from the `widest` set's rows.
     """
     leading = [
-        [term for term in fit.terms if _involves_no_outcome(term)][: tuning.RESCREEN_ADJUSTED]
+        [term for term in fit.terms if _involves_no_outcome(term)][: tuning.LEADING_TERMS]
         for fit in fits.values()
     ]
     shared = Design(widest, [term for terms in leading for term in terms])
@@ -203,9 +195,7 @@ def rescreen(widest: TrainingSet, fits: dict[TrainingSet, Fit], columns: Indices
         tests.append(
             ScoreTest(residuals, weight, vectors[members], whitening(shared.x[members], ones))
         )
-    # On many rows, a count shows here whenever its share of the row does.
-    bases = (Basis.VALUE, Basis.MISSING) if widest.is_tall else _SCANNED
-    return request.best_statistics(tests, columns, "rescreen", bases)
+    return request.best_statistics(tests, columns, "rescreen")
 
 
 def _involves_no_outcome(term: Term) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from featcut import memory
 from featcut.arrays import Mask
 from featcut.data.dependence.subject_names import SUBJECT_NAME
 from featcut.data.matrix.extended import ExtendedMatrix
@@ -53,6 +54,9 @@ def read_table(
         settings = replace(settings, target=dataset.outcome)
     if needs_target and settings.target is None:
         raise UsageError(NO_TARGET)
+    if needs_target:
+        needed = memory.for_run(dataset.source.rows, len(dataset.source.names))
+        memory.require(needed, resources.memory)
     table = _assemble(dataset, settings, placement, resources)
     if placement.preallocation is not None:
         table.origin = dataset  # with memory to spare, freeing a wide file's metadata is lost time

@@ -4,6 +4,7 @@ Only this module decides what runs. Where a pipe leaves a stage out, it makes up
 """
 
 from dataclasses import replace
+from functools import partial
 
 import polars as pl
 from msgspec import structs
@@ -11,11 +12,11 @@ from msgspec import structs
 from featcut import tuning
 from featcut.arrays import Indices
 from featcut.learners.importance import by_importance
-from featcut.learners.search import Shortlist, search_within
-from featcut.learners.training import TrainingSet
+from featcut.learners.swap.search import as_shortlist
 from featcut.settings import STAGES
 from featcut.stages.lasso import lasso, without_selection
 from featcut.stages.merge import merge, require_mergeable
+from featcut.stages.plan import Plan
 from featcut.stages.screen import screen
 from featcut.stages.study import Study
 from featcut.stages.swap import list_size, swap
@@ -36,28 +37,36 @@ def everything(study: Study) -> Candidates:
     return Candidates(study.candidates, foreign=False)
 
 
-def run_stages(study: Study) -> dict[str, StageResult[Value]]:
+def run_stages(plan: Plan) -> dict[str, StageResult[Value]]:
     results: dict[str, StageResult[Value]] = {}
     value: Value | None = None
     for stage in STAGES:
-        results[stage] = run_stage(study, stage, value)
+        results[stage] = run_stage(plan, stage, value)
         value = results[stage].value
     return results
 
 
 def run_stage(study: Study, stage: str, incoming: Value | None) -> StageResult[Value]:
-    """`incoming` is the value of any earlier stage, or None to start from the whole table."""
+    """`incoming` is the value of any earlier stage, or None to start from the whole table.
+
+    All but `variance` need a study that is a `Plan`.
+    """
     if incoming is None:
         return _from_the_start(study, stage)
     offered, candidates = _listed(study, incoming), incoming.candidates
-    result = _dispatch(study, stage, incoming, offered)
+    result: StageResult[Value]
+    if stage == "variance":
+        result = variance(study, candidates)
+    else:
+        assert isinstance(study, Plan)
+        result = _dispatch(study, stage, incoming, offered)
     entered = len(offered) + len(study.catalog.always) * bool(len(offered) or len(result.kept))
     caution = _EDITED if candidates.has_holdout else _FOREIGN
     facts = structs.replace(
         result.facts,
         entered=entered,
         kept=len(result.kept),
-        task=study.outcome.task if study.has_target else None,
+        task=None if study.layout is None else study.layout.target.outcome.task,
         notes=result.facts.notes
         + [caution] * (isinstance(result.value, Fitted) and candidates.foreign),
     )
@@ -82,49 +91,44 @@ def _listed(study: Study, value: Value) -> Indices:
     """The columns that a value offers to the next stage."""
     if isinstance(value, Candidates):
         return study.catalog.by_name(value.columns)
+    assert isinstance(study, Plan)
     if isinstance(value, Fitted):
         return study.catalog.without_always(by_importance(study.final, value.final.fit))
     columns = value.columns_for(study.final)
     return columns[:0] if value.candidates.rules_out(study.final) else columns
 
 
-def _dispatch(study: Study, stage: str, incoming: Value, offered: Indices) -> StageResult[Value]:
+def _dispatch(plan: Plan, stage: str, incoming: Value, offered: Indices) -> StageResult[Value]:
     match stage, incoming:
-        case "variance", Candidates() as candidates:
-            return variance(study, candidates)
         case "screen", Candidates() as candidates:
-            return screen(study, candidates)
+            return screen(plan, candidates)
         case "swap", Screened() as screened:
-            return swap(study, screened, list_size(study, max(1, len(offered))))
+            return swap(plan, screened, list_size(plan, max(1, len(offered))))
         case "swap", Candidates() as candidates:
-            return _screen_and_swap(study, candidates)
+            return _screen_and_swap(plan, candidates)
         case "lasso", Candidates() as candidates:
-            return lasso(study, _screen_and_swap(study, candidates).value, offered)
+            return lasso(plan, _screen_and_swap(plan, candidates).value, offered)
         case "lasso", (Screened() | Searched()) as listed:
-            return lasso(study, _shortlisted(study, listed), offered)
+            return lasso(plan, _shortlisted(plan, listed), offered)
         case "merge", Fitted() as fitted:
-            return merge(study, fitted, offered)
+            return merge(plan, fitted, offered)
         case "merge", (Candidates() | Screened() | Searched()) as listed:
-            require_mergeable(study, offered)
-            return merge(study, without_selection(study, _shortlisted(study, listed)), offered)
+            require_mergeable(plan, offered)
+            return merge(plan, without_selection(plan, _shortlisted(plan, listed)), offered)
     raise ValueError(f"{stage} cannot follow {type(incoming).__name__}")
 
 
-def _screen_and_swap(study: Study, candidates: Candidates) -> StageResult[Searched]:
-    size = list_size(study, len(candidates.columns))
-    outside = tuning.RANDOM_POOL if study.settings.strategy == "random" else 0
-    return swap(study, screen(study, candidates, at_least=size + outside).value, size)
+def _screen_and_swap(plan: Plan, candidates: Candidates) -> StageResult[Searched]:
+    size = list_size(plan, len(candidates.columns))
+    outside = tuning.RANDOM_POOL if plan.settings.strategy == "random" else 0
+    return swap(plan, screen(plan, candidates, at_least=size + outside).value, size)
 
 
-def _shortlisted(study: Study, listed: Candidates | Screened | Searched) -> Searched:
+def _shortlisted(plan: Plan, listed: Candidates | Screened | Searched) -> Searched:
     """Each training set's list as it is, with a search inside it."""
     if isinstance(listed, Searched):
         return listed
-    limits = listed.candidates.limits(study)
-
-    def shortlist(training: TrainingSet) -> Shortlist:
-        columns = listed.columns_for(training)
-        return Shortlist(columns, search_within(training, columns, limits).fit, [])
-
-    found = study.resources.each(shortlist, study.training_sets, "swap")
+    lists = {training: listed.columns_for(training) for training in plan.sets}
+    work = partial(as_shortlist, limits=listed.candidates.limits(plan))
+    found = plan.executor.each("swap", work, lists)
     return Searched(listed.candidates, {training.key: own for training, own in found.items()})

@@ -12,9 +12,10 @@ from featcut.readers.columns.names import among
 from featcut.results.manifest import published
 from featcut.results.saved import Saved
 from featcut.results.summary import Facts, ScreenFacts, Summary, VarianceFacts
-from featcut.run.keys import digest, file_key
-from featcut.run.records import Records, StageRecord
+from featcut.run.cache.keys import digest, file_key
+from featcut.run.cache.records import Records, StageRecord
 from featcut.settings import STAGES, Settings, flag, names_in
+from featcut.stages.plan import Plan
 from featcut.stages.study import Study
 from featcut.stages.top import top_of
 from featcut.stages.values import Candidates, Value
@@ -36,7 +37,10 @@ class Handover:
         if self.record is None:
             return None
         whole = self.record.value()
-        return whole if self.top is None else top_of(study, whole, self.top)
+        if self.top is None:
+            return whole
+        assert isinstance(study, Plan)
+        return top_of(study, whole, self.top)
 
     def _candidates(self, study: Study) -> Candidates:
         """A list of names as columns. Without a record behind it, no fold can vouch for it."""

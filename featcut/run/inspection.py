@@ -9,10 +9,10 @@ from featcut.data.table import Table
 from featcut.readers import read_table, spelled_as
 from featcut.resources import Progress, Resources
 from featcut.results.summary import TableFacts
-from featcut.run.keys import file_key, require_unchanged
-from featcut.run.writing import describe
+from featcut.run.cache.keys import file_key, require_unchanged
+from featcut.run.output.writing import describe
 from featcut.settings import Settings
-from featcut.stages.study import NoCandidatesError, Study
+from featcut.stages.study import NoCandidatesError, prepare
 
 
 def inspect_file(data: Path, settings: Settings, progress: Progress) -> TableFacts:
@@ -23,7 +23,7 @@ def inspect_file(data: Path, settings: Settings, progress: Progress) -> TableFac
         require_unchanged(data, source)
         settings = spelled_as(table, settings)
         try:
-            return describe(Study(table, settings, Scanner(table.matrix, resources)))
+            return describe(prepare(table, settings, Scanner(table.matrix, resources)))
         except NoCandidatesError as error:
             return _without_candidates(error.table)
 

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,21 +10,24 @@ from typing import Any
 from featcut.data.matrix.scanner import Scanner
 from featcut.data.matrix.store import Cluster
 from featcut.data.table import Table
+from featcut.executors import Backend
 from featcut.readers import read_table, spelled_as
 from featcut.resources import Progress, Resources
 from featcut.results.folder import Folder
 from featcut.results.layout import FEATURES, MODEL, REPORT, SUMMARY
 from featcut.results.manifest import published
 from featcut.results.saved import Saved
+from featcut.run.backends import backend_for
+from featcut.run.cache.kept_scans import KeptScans
+from featcut.run.cache.keys import digest, file_key, require_unchanged
+from featcut.run.cache.records import Records, StageRecord
+from featcut.run.cache.table_copy import TableCopy
 from featcut.run.chain import run_stage
 from featcut.run.handover import Handover, hand_over
-from featcut.run.kept_scans import KeptScans
-from featcut.run.keys import digest, file_key, require_unchanged
-from featcut.run.records import Records, StageRecord
-from featcut.run.table_copy import TableCopy
-from featcut.run.writing import write_stage
+from featcut.run.output.writing import write_stage
 from featcut.settings import STAGES, Settings, names_in
-from featcut.stages.study import Keeper, Study, keep_nothing
+from featcut.stages.plan import make_plan
+from featcut.stages.study import Keeper, Study, keep_nothing, prepare
 from featcut.stages.values import Value
 
 
@@ -154,19 +157,24 @@ class _Runner:
         resources = Resources.allowed(settings, self._job.progress)
         key = digest(self._source, self._labels, settings.of("file", "study"))
         kept: Keeper = KeptScans(self._folder, key) if self._keeps_table else keep_nothing
+        backends: AbstractContextManager[Backend]
         if settings.scheduler is None:
             table = self._table(resources, in_file=self._keeps_table)
-            return Study(table, spelled_as(table, settings), Scanner(table.matrix, resources), kept)
-        from featcut.data.matrix.cluster import ClusterScanner, connect
+            scanner, backends = (
+                Scanner(table.matrix, resources),
+                backend_for(table, settings, resources),
+            )
+        else:
+            from featcut.data.matrix.cluster import ClusterScanner, as_backend, connect
 
-        cluster = self._exits.enter_context(connect(settings.scheduler))
-        table = self._table(resources, in_file=True, cluster=cluster)
-        return Study(
-            table,
-            spelled_as(table, settings),
-            ClusterScanner(table.matrix, resources, cluster),
-            kept,
-        )
+            cluster = self._exits.enter_context(connect(settings.scheduler))
+            table = self._table(resources, in_file=True, cluster=cluster)
+            scanner = ClusterScanner(table.matrix, resources, cluster)
+            backends = nullcontext(as_backend(cluster))
+        if not self._needs_target:
+            return prepare(table, spelled_as(table, settings), scanner, kept)
+        backend = self._exits.enter_context(backends)
+        return make_plan(prepare(table, spelled_as(table, settings), scanner, kept), backend)
 
     def _table(self, resources: Resources, in_file: bool, cluster: Cluster | None = None) -> Table:
         settings, data = self._settings, self._job.data

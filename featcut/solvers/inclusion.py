@@ -14,6 +14,7 @@ import numpy as np
 import scipy.special
 
 from featcut.arrays import Floats, Indices, Mask
+from featcut.solvers.gram import Gram
 from featcut.solvers.subset import Subset
 
 _EXPLORATION = 2.0  # the weight, shared by all columns, of flips that look hopeless
@@ -38,7 +39,7 @@ class Posterior:
         """Per row of `sets`, the chance that the model has at least one of those columns."""
         x, fixed = self.x.astype(float), self.fixed
         negative_gradient, ridge = x @ self.y.T, _RIDGE * np.vecdot(x, x) + 1e-12
-        subset = Subset(x, negative_gradient, ridge, start)
+        subset = Subset(Gram.by_rows(x, np.ones(x.shape[1])), negative_gradient, ridge, start)
         total, sums, weight = self.total + 1e-300, np.zeros(len(sets)), 0.0
         owner, member = np.nonzero(sets)
         for step in range(steps):

@@ -5,10 +5,8 @@ near-identical columns do not slow down as they do coordinate descent.
 """
 
 import math
-from contextlib import suppress
 
 import numpy as np
-import scipy.linalg
 
 from featcut import tuning
 from featcut.arrays import Floats, Indices, Mask, linear, products
@@ -82,7 +80,7 @@ def refit(x: Floats, outcome: Outcome, start: Floats, tolerance: float = 1e-2) -
 def most_refitted(outcome: Outcome) -> int:
     """The largest model that is fitted without shrinkage. More would overfit, or take too long."""
     outputs = min(outcome.outputs, tuning.MANY_CLASSES)
-    return min(outcome.rows // 4, tuning.MOST_UNPENALISED // outputs)
+    return min(outcome.rows // tuning.ROWS_PER_TERM, tuning.MOST_UNPENALISED // outputs)
 
 
 def prior(columns: int, outcome: Outcome) -> Floats:
@@ -124,7 +122,7 @@ def _held_step(
 ) -> Floats:
     """Each round holds the first coefficient to change its sign, and this share of the others."""
     here, moving = coef, np.ones(len(coef), bool)
-    goal = coef + _solve(hessian, negative_gradient)
+    goal = coef + np.linalg.solve(hessian, negative_gradient)
     while len(crossing := np.flatnonzero(signs * goal < 0)):
         # Going only as far as the first change of sign is sure to lower the objective.
         reach = here[crossing] / (here[crossing] - goal[crossing])
@@ -132,13 +130,5 @@ def _held_step(
         moving[crossing[reach <= np.sort(reach)[int(share * (len(reach) - 1))]]] = False
         goal = np.zeros_like(coef)
         shifted = negative_gradient + hessian @ (coef * ~moving)
-        goal[moving] = coef[moving] + _solve(hessian[moving][:, moving], shifted[moving])
+        goal[moving] = coef[moving] + np.linalg.solve(hessian[moving][:, moving], shifted[moving])
     return goal - coef
-
-
-def _solve(hessian: Floats, right: Floats) -> Floats:
-    if len(right) > 2 * _LARGE_MODEL:  # Cholesky's half of the work then outweighs the extra call
-        with suppress(np.linalg.LinAlgError):
-            upper = np.linalg.cholesky(hessian).T
-            return np.asarray(scipy.linalg.cho_solve((upper, False), right, check_finite=False))
-    return np.linalg.solve(hessian, right)

@@ -9,8 +9,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from featcut import tuning
-from featcut.arrays import Floats, Indices, linear, products, weighted
+from featcut.arrays import Floats, Indices, linear, products
 from featcut.families.base import Outcome
+from featcut.solvers.gram import Gram
 from featcut.solvers.newton import prior, refit
 from featcut.solvers.sandwich import RowTraits, average_inflation, threshold_factors
 from featcut.solvers.subset import Subset
@@ -85,8 +86,6 @@ class Stepwise:
         It changes `subset`, which leads `old` by `gain`. A better fit leaves less noise, and that
         raises what each member brings.
         """
-        if self.outcome.rows < tuning.NEAR_QUADRATIC_ROWS:
-            return False
         while len(subset.members) > len(old.members):
             losses = subset.removal_losses() / noise
             left = max(1 - gain / self.outcome.rows, 1e-9)
@@ -137,7 +136,7 @@ class Stepwise:
         negative_gradient = products(x, residual).astype(float)
         ridge = prior(len(x), self.outcome)
         negative_gradient[members] = 0  # at a fit, the prior balances it
-        subset = Subset(weighted(x, weights), negative_gradient, ridge, members, coef * units)
+        subset = Subset(Gram.by_rows(x, weights), negative_gradient, ridge, members, coef * units)
         return subset, self.outcome.dispersion(eta)
 
     def _grow(self, subset: Subset, noise: float, moves: list[Move], forced: int) -> None:
@@ -158,7 +157,7 @@ class Stepwise:
             net = gains - self.thresholds + self.thresholds[subset.members[slots], None]
             net[:, subset.members] = 0
             slot, column = divmod(int(net.argmax()), len(columns))
-            if net[slot, column] <= tuning.EXCHANGE_MARGIN:
+            if net[slot, column] <= tuning.IDLE_GAIN:
                 break
             moves.append(Move(int(subset.members[slots[slot]]), column, float(gains[slot, column])))
             subset.exchange(int(slots[slot]), column)

@@ -1,60 +1,45 @@
 """The update kernel: a least-squares model whose every change has a closed-form gain.
 
-With G = x x' + diag(ridge) and the negative gradient g, it tracks the b that minimises
-b' G b - 2 b' g  on a subset of the columns. A gain is the drop in that sum of squares. Nothing is
-ever refitted.
+With a Gram matrix G, which includes a ridge, and the negative gradient g, it tracks the b that
+minimises  b' G b - 2 b' g  on a subset of the columns. A gain is the drop in that sum of squares.
+Nothing is ever refitted.
 """
 
 import numpy as np
 
-from featcut.arrays import Floats, Indices, products
+from featcut.arrays import Floats, Indices
+from featcut.solvers.gram import Gram
 
 # A column with less than this share of its variance left is already in the model's span.
 _SPANNED = 25  # times the precision of its type
-_PRODUCTS_PER_PASS = 24  # all of G comes in the time of one pass over x for so many of its rows
-_MOST_HELD = 3000  # columns; it bounds the memory
 
 
 class Subset:
     def __init__(
         self,
-        x: Floats,
+        gram: Gram,
         negative_gradient: Floats,
         ridge: Floats,
         members: Indices,
         start: Floats | float = 0.0,
     ) -> None:
-        """`x` is (columns, rows), with any row weights applied.
-
-        `negative_gradient` is (columns, outputs). Taking it at the members' coefficients `start`
-        avoids cancellation.
-        """
-        total = np.vecdot(x, x).astype(float)
-        spanned = max(_SPANNED * float(np.finfo(x.dtype).eps), 1e-11)
-        self._x, self._ridge = x, ridge + min(1e-9, spanned / 10) * total + 1e-12
+        """Taking the gradient at the members' coefficients `start` avoids cancellation."""
+        total, spanned = gram.diagonal, max(_SPANNED * gram.precision, 1e-11)
+        self._gram, self._ridge = gram, ridge + min(1e-9, spanned / 10) * total + 1e-12
         self._floor = spanned * total + 2 * self._ridge * (total == 0)
-        self._all_products: Floats | None = None
-        self._passes = 0
         self.members = np.asarray(members, np.intp)
-        gram = self._gram(self.members)
-        self._inverse = np.linalg.inv(gram[:, self.members])
-        self._explained = self._inverse @ gram  # every column, regressed on the members
+        rows = self._rows(self.members)
+        self._inverse = np.linalg.inv(rows[:, self.members])
+        self._explained = self._inverse @ rows  # every column, regressed on the members
         step = self._inverse @ negative_gradient[self.members]
         self.coef = start + step
-        self._negative_gradient = negative_gradient - gram.T @ step
-        self._left = total + self._ridge - np.einsum("km,km->m", gram, self._explained)
+        self._negative_gradient = negative_gradient - rows.T @ step
+        self._left = total + self._ridge - np.einsum("km,km->m", rows, self._explained)
 
-    def _gram(self, columns: Indices) -> Floats:
-        """Once single rows of G have cost as much as all of it would, all of it is computed."""
-        self._passes += 1
-        if self._passes == 2 + len(self._x) // _PRODUCTS_PER_PASS and len(self._x) <= _MOST_HELD:
-            self._all_products = self._x @ self._x.T
-        if self._all_products is None:
-            gram = products(self._x[columns], self._x).astype(float, copy=False)
-        else:
-            gram = self._all_products[columns].astype(float)
-        gram[np.arange(len(columns)), columns] += self._ridge[columns]
-        return gram
+    def _rows(self, columns: Indices) -> Floats:
+        rows = self._gram.rows(columns)
+        rows[np.arange(len(columns)), columns] += self._ridge[columns]
+        return rows
 
     def addition_gains(self) -> Floats:
         """Per column; 0 for the members and for what they span."""
@@ -87,7 +72,7 @@ class Subset:
 
     def pair_gains(self, anchors: Indices) -> Floats:
         """Of adding each of the outside `anchors` together with each other column."""
-        gram = self._gram(anchors)
+        gram = self._rows(anchors)
         shared = gram - gram[:, self.members] @ self._explained
         slope = shared / self._left[anchors, None]
         negative_gradient = (
@@ -100,8 +85,13 @@ class Subset:
         )
         return self.addition_gains()[anchors, None] + second
 
+    def coef_without(self, slots: list[int] | Indices) -> Floats:
+        """The members' coefficients, if the others had to make up for those at these slots."""
+        shares = np.linalg.solve(self._inverse[np.ix_(slots, slots)], self.coef[slots])
+        return self.coef - self._inverse[:, slots] @ shares
+
     def add(self, column: int) -> None:
-        gram = self._gram(np.array([column]))[0]
+        gram = self._rows(np.array([column]))[0]
         on_members, left = self._explained[:, column].copy(), self._left[column]
         new_row = (gram - gram[self.members] @ self._explained) / left
         coef = self._negative_gradient[column] / left

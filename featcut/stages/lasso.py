@@ -1,181 +1,125 @@
-"""Stage 4: the LASSO path, and from it and its rivals the final few features."""
+"""Stage 4: the LASSO path, and from it and the other learners the final few features."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from featcut import tuning
-from featcut.arrays import Floats, Indices, linear
-from featcut.learners.averaging import Curve
-from featcut.learners.discovery import q_values
-from featcut.learners.final import Choice, FewestFeatures, all_features
+from featcut.arrays import Floats, Indices
 from featcut.learners.importance import by_importance
-from featcut.learners.paths import Rivals
-from featcut.learners.pruning import Pruner
-from featcut.learners.signal import SignalTest
-from featcut.learners.sizing import list_sizes
-from featcut.learners.training import InnerFold, TrainingSet
-from featcut.learners.trees import import_trees
+from featcut.learners.lasso.selection import Origin, Selection, keep_all, pruned_again, select
+from featcut.learners.lasso.sizing import list_sizes
+from featcut.learners.training import InnerFold
 from featcut.model.terms import columns_of, distinct
 from featcut.results.summary import LassoFacts
-from featcut.stages.study import Study
+from featcut.stages.plan import Plan
 from featcut.stages.tables import scores_table
 from featcut.stages.values import Fitted, Searched, StageResult
 
 
-def lasso(study: Study, incoming: Searched, offered: Indices) -> StageResult[Fitted]:
+def lasso(plan: Plan, incoming: Searched, offered: Indices) -> StageResult[Fitted]:
     """`offered` is the incoming list, which may be longer than the shortlist."""
-    catalog, foreign = study.catalog, incoming.candidates.foreign
-    rivals = _rivals(study, incoming)
-
-    def fewest(training: TrainingSet, *more: Any) -> FewestFeatures:
-        learned = FewestFeatures(training, *more)
-        if training is study.final:
-            _ = learned.q_values  # now, while other threads fit the folds
-        return learned
-
-    if not study.settings.linear:
-        import_trees()
-    final, *folds = _learn(study, incoming, rivals, fewest)
-    if not final.signal.found:
-        final.weigh_rivals()  # the tables show the path all the same
-    average, kept = final.average, by_importance(study.final, final.model.fit)
-    halves = study.resources.each(
-        lambda half: columns_of(
-            Pruner(average.on_its_scales(rivals[half.key]), average).fit(len(kept)).terms
-        ),
-        study.subsamples if final.has_features else [],
-        "stability",
-    )
-    in_halves = [halves.get(half, catalog.always[:0]) for half in study.subsamples]
+    catalog, foreign = plan.catalog, incoming.candidates.foreign
+    final, *folds = _selections(plan, incoming, select)
+    assert final.average is not None
+    kept = by_importance(plan.final, final.model.fit)
+    halves = [catalog.always[:0] for _ in plan.subsamples]
+    if len(catalog.without_always(kept)):
+        lists = {half: incoming.shortlists[half.key] for half in plan.subsamples}
+        work = partial(pruned_again, goal=None, average=final.average, sizes=[len(kept)])
+        fits = plan.executor.each("stability", work, lists)
+        halves = [columns_of(fits[half][0].terms) for half in plan.subsamples]
     models = [each.model for each in folds]
-    value = Fitted(incoming.candidates, final.model, models, in_halves, final.q_values)
+    value = Fitted(incoming.candidates, final.model, models, halves, final.q_values)
 
-    own, curve = average.on_its_scales(rivals[study.final.key]), average.curves["lasso"]
-    steps, terms = range(len(curve.scores)), own.design().terms
-    penalties = np.array([own.penalty(step) for step in steps]) / len(study.final.rows)
-    coefs = (own.paths["lasso"].at(step) for step in steps)
-    used = [columns_of(terms[n] for n in np.flatnonzero(coef.any(axis=1))) for coef in coefs]
-    ranked = catalog.without_always(distinct(kept, incoming.columns_for(study.final), offered))
+    ranked = catalog.without_always(distinct(kept, incoming.columns_for(plan.final), offered))
     entry = np.zeros(len(ranked))
-    for penalty, columns in zip(penalties[::-1], used[::-1], strict=True):
-        entry[np.isin(ranked, columns)] = penalty
+    for step in reversed(final.lasso):
+        entry[np.isin(ranked, step.columns)] = step.penalty
     reason = "the model does as well without it" if final.signal.found else "nothing beats chance"
     doubts = {c: f"not confirmed at --fdr (q = {q:.2f})" for c, q in final.q_values.items()}
     reasons = pl.Series([doubts.get(column, reason) for column in ranked.tolist()], dtype=pl.String)
+    by_size = final.scores_by_size or _scores_by_size(plan, incoming, folds, len(kept))
+    steps = [(s.penalty, len(s.columns), s.score, s.is_best) for s in final.lasso]
+    sizes = [(size, score, size == len(kept)) for size, score in by_size.items()]
     tables = {
         "scores.parquet": scores_table(catalog, ranked, kept, reasons, score=entry),
-        "path.csv": _path_table(curve, penalties, list(map(len, used)), foreign),
-        "sizes.csv": _size_table(study, final, folds, foreign),
+        "path.csv": _table(steps, {"penalty": float, "size": int}, foreign),
+        "sizes.csv": _table(sizes, {"size": int}, foreign),
     }
+    blend = {
+        name: float(s.sum() * (1 - final.tree_share)) for name, s in final.average.shares.items()
+    }
+    blend |= {"trees": float(final.tree_share)} if final.tree_share else {}
     facts = LassoFacts(
-        penalty=float(penalties[curve.best_step]),
-        blend=_blend(final),
+        penalty=next(step.penalty for step in final.lasso if step.is_best),
+        blend={name: round(weight, 3) for name, weight in blend.items()},
         signal=final.signal.found,
-        unconfirmed=final.unconfirmed,
+        unconfirmed=len(final.q_values.keys() - kept.tolist()),
         p_value=final.signal.p_value,
         log_outcome=final.model.fit.log_outcome,
-        notes=_convergence_notes(rivals),
+        notes=[
+            f"A fit on the {name} path did not converge, so that path ends at the step before."
+            for name in sorted({name for each in (final, *folds) for name in each.unconverged})
+        ],
     )
     return StageResult(value, kept, facts, tables)
 
 
-def without_selection(study: Study, incoming: Searched) -> Fitted:
+def without_selection(plan: Plan, incoming: Searched) -> Fitted:
     """Models that keep their whole lists, for a pipe that leaves this stage out."""
-    catalog = study.catalog
-    rivals = _rivals(study, incoming)
-    final, *folds = _learn(study, incoming, rivals, all_features)
-    features = catalog.without_always(columns_of(final.fit.terms))
-    variables = incoming.candidates.limits(study).candidates
-    rates = q_values(rivals[study.final.key], features, variables, study.settings.seed)
-    halves = [np.r_[catalog.always, incoming.columns_for(half)] for half in study.subsamples]
-    return Fitted(incoming.candidates, final, folds, halves, rates)
+    final, *folds = _selections(plan, incoming, keep_all)
+    halves = [np.r_[plan.catalog.always, incoming.columns_for(half)] for half in plan.subsamples]
+    return Fitted(
+        incoming.candidates, final.model, [f.model for f in folds], halves, final.q_values
+    )
 
 
-def _rivals(study: Study, incoming: Searched) -> dict[str, Rivals]:
-    """As many sets keep their design matrix as fit in a quarter of the memory."""
-    first = incoming.shortlists[study.final.key]
-    size = 4 * len(study.final.rows) * (1 + len(first.columns) + len(first.extra_terms))
-    room = study.resources.memory // 4 // size
-    stride = tuning.TALL_STRIDE if study.final.is_tall else 1
-    return {
-        training.key: Rivals(training, incoming.shortlists[training.key], place < room, stride)
-        for place, training in enumerate(study.training_sets)
-        if training.key in incoming.shortlists
-    }
-
-
-def _learn[Result](
-    study: Study, incoming: Searched, rivals: dict[str, Rivals], learner: Callable[..., Result]
-) -> list[Result]:
-    """The final set's result, then each fold's. A learner gets no rivals but its own."""
+def _selections(
+    plan: Plan, incoming: Searched, learner: Callable[..., Selection]
+) -> list[Selection]:
+    """The final set's, then each fold's. Each gets only its own lists and its inner sets'."""
     candidates = incoming.candidates
-    variables = candidates.limits(study).candidates
-
-    def learn(training: TrainingSet) -> Result:
-        lists, stride = incoming.inner_shortlists.get(training.key), rivals[training.key].stride
-        own = {
-            each.key: rivals[each.key]
-            if lists is None
-            else Rivals(each, lists[each.key], True, stride)
-            for each in (fold.training for fold in training.inner_folds)
-        } | {training.key: rivals[training.key]}
-        chosen_from, seed = candidates.chosen_from(study), study.settings.seed
-        test = SignalTest(training, chosen_from, seed, candidates.rules_out(training))
-        return learner(training, own, Choice(test, variables, candidates.foreign), study.settings)
-
-    return list(study.resources.each(learn, [study.final, *study.folds], "lasso").values())
+    variables = candidates.limits(plan).candidates
+    origin = Origin(
+        candidates.chosen_from(plan), variables, candidates.foreign, candidates.ruled_out
+    )
+    lists = {own: incoming.with_inner_lists(own) for own in (plan.final, *plan.folds)}
+    is_final = {own: own is plan.final for own in lists}
+    work = partial(learner, origin=origin, settings=plan.settings)
+    return list(plan.executor.each("lasso", work, lists, is_final).values())
 
 
-def _blend(learned: FewestFeatures) -> dict[str, float]:
-    weights = {name: w * (1 - learned.tree_share) for name, w in learned.average.weights.items()}
-    weights |= {"trees": learned.tree_share} if learned.tree_share else {}
-    return {name: round(float(weight), 3) for name, weight in weights.items()}
-
-
-def _convergence_notes(rivals: dict[str, Rivals]) -> list[str]:
-    return [
-        f"A fit on the {name} path did not converge, so that path ends at the step before."
-        for name in sorted(set().union(*(each.unconverged() for each in rivals.values())))
-    ]
-
-
-def _path_table(curve: Curve, penalties: Floats, sizes: list[int], foreign: bool) -> pl.DataFrame:
-    scores = np.full(len(sizes), np.nan) if foreign else np.array(curve.scores)
-    chosen = np.arange(len(sizes)) == curve.best_step
-    columns = {"penalty": penalties, "size": sizes, "score": scores, "chosen": chosen}
-    return pl.DataFrame(columns).fill_nan(None)
-
-
-def _size_table(
-    study: Study, final: FewestFeatures, folds: list[FewestFeatures], foreign: bool
-) -> pl.DataFrame:
-    """The out-of-fold score of the pruned averages, at each number of input columns."""
-    chosen, always = len(columns_of(final.model.fit.terms)), len(study.catalog.always)
-    if final.sizes:  # the very scores that --within chose by
-        return _scores_by_size({each.columns: each.score for each in final.sizes}, chosen, foreign)
+def _scores_by_size(
+    plan: Plan, incoming: Searched, folds: list[Selection], chosen: int
+) -> dict[int, float]:
+    """The out-of-fold score of the folds' pruned averages, at each number of input columns."""
     if not folds:
-        return _scores_by_size({chosen: np.nan}, chosen, foreign)
-    most = final.pruner.reach(min(study.settings.max_features or 2 * chosen, 2 * chosen) or 1)
-    sizes = sorted({*list_sizes(always, most), chosen} - {0})
+        return {chosen: np.nan}
+    most = min(plan.settings.max_features or 2 * chosen, 2 * chosen)
+    sizes = sorted({*list_sizes(len(plan.catalog.always), most), chosen} - {0})
+    found = {own: each for own, each in zip(plan.folds, folds, strict=True) if each.signal.found}
+    lists = {own: incoming.shortlists[own.key] for own in found}
+    goals = {own: each.goal for own, each in found.items()}
+    averages = {own: each.average for own, each in found.items()}
+    fits = plan.executor.each("sizes", partial(pruned_again, sizes=sizes), lists, goals, averages)
 
-    def predictions(each: FewestFeatures, fold: InnerFold) -> list[Floats]:
-        if not each.signal.found:
-            return [each.model.fit.predict(fold.training, fold.validation)] * len(sizes)
-        design = each.pruner.design
-        x, scale = design.on(fold.validation), design.training.scale
-        return [scale.backward(linear(each.pruner.fit(n).on(design), x)) for n in sizes]
+    def predictions(selection: Selection, fold: InnerFold) -> list[Floats]:
+        own = fits.get(fold.training, [selection.model.fit])
+        design = own[-1].design(fold.training, precise=False)  # it has the others' terms too
+        x, inputs = design.with_inputs(fold.validation)
+        etas = [design.training.scale.backward(fit.eta(design, x, inputs)) for fit in own]
+        return etas + etas[-1:] * (len(sizes) - len(etas))
 
-    pairs = zip(folds, study.final.inner_folds, strict=True)
-    by_fold = study.resources.map(lambda pair: predictions(*pair), pairs)
-    outcome = study.final.observed.take(study.final.validated)
+    by_fold = map(predictions, folds, plan.final.inner_folds, strict=True)
+    outcome = plan.final.observed.take(plan.final.validated)
     scores = [outcome.score(np.hstack(etas)) for etas in zip(*by_fold, strict=True)]
-    return _scores_by_size(dict(zip(sizes, scores, strict=True)), chosen, foreign)
+    return dict(zip(sizes, scores, strict=True))
 
 
-def _scores_by_size(scores: dict[int, float], chosen: int, foreign: bool) -> pl.DataFrame:
-    rows = [(size, None if foreign else score, size == chosen) for size, score in scores.items()]
-    schema = {"size": pl.Int64, "score": pl.Float64, "chosen": pl.Boolean}
-    return pl.DataFrame(rows, schema, orient="row").fill_nan(None)
+def _table(rows: list[Any], first: dict[str, type], foreign: bool) -> pl.DataFrame:
+    """No score is shown for a foreign list, which may have been chosen on these rows."""
+    table = pl.DataFrame(rows, first | {"score": float, "chosen": bool}, orient="row")
+    return table.with_columns(score=pl.when(not foreign).then("score").fill_nan(None))

@@ -1,6 +1,7 @@
 """Stage 5: replace each group of near-alike features by its first principal component."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -12,7 +13,7 @@ from featcut.learners.importance import by_importance
 from featcut.learners.merging import merge_groups, near_alike
 from featcut.model.terms import column_of, distinct
 from featcut.results.summary import MergeFacts
-from featcut.stages.study import Study
+from featcut.stages.plan import Plan
 from featcut.stages.tables import scores_table
 from featcut.stages.values import Fitted, StageResult
 
@@ -24,24 +25,23 @@ _GROUPS = {
 }
 
 
-def require_mergeable(study: Study, offered: Indices) -> None:
+def require_mergeable(plan: Plan, offered: Indices) -> None:
     """For a list that does not come from `lasso`."""
-    size = len(study.catalog.always) + len(offered)
-    if size > (most := min(tuning.MOST_MERGED_FEATURES, study.settings.max_features or size)):
+    size = len(plan.catalog.always) + len(offered)
+    if size > (most := min(tuning.MOST_MERGED_FEATURES, plan.settings.max_features or size)):
         raise DataError(
             f"merge keeps every feature that it is given, and {size:,} are more than {most:,}. "
             "Pipe the list through `featcut lasso` first."
         )
 
 
-def merge(study: Study, incoming: Fitted, offered: Indices) -> StageResult[Fitted]:
-    catalog, settings = study.catalog, study.settings
-    models = dict(zip([study.final, *study.folds], [incoming.final, *incoming.folds], strict=True))
-    final, *folds = study.resources.each(
-        lambda training: merge_groups(training, models[training], settings), models, "merge"
-    ).values()
+def merge(plan: Plan, incoming: Fitted, offered: Indices) -> StageResult[Fitted]:
+    catalog, settings = plan.catalog, plan.settings
+    models = dict(zip([plan.final, *plan.folds], [incoming.final, *incoming.folds], strict=True))
+    work = partial(merge_groups, settings=settings)
+    final, *folds = plan.executor.each("merge", work, models).values()
 
-    fit, kept = final.fit, by_importance(study.final, final.fit)
+    fit, kept = final.fit, by_importance(plan.final, final.fit)
     rows = [
         (group.name(catalog), catalog.label((member,)), loading, group.explained)
         for group in fit.groups
@@ -56,7 +56,7 @@ def merge(study: Study, incoming: Fitted, offered: Indices) -> StageResult[Fitte
         "groups.csv": pl.DataFrame(rows, schema=_GROUPS, orient="row"),
     }
     made = [group.members for group in fit.groups]
-    alike = near_alike(fit.design(study.final), settings.min_correlation)
+    alike = near_alike(fit.design(plan.final), settings.min_correlation)
     facts = MergeFacts(
         groups=len(made),
         left_apart=[
@@ -64,7 +64,7 @@ def merge(study: Study, incoming: Fitted, offered: Indices) -> StageResult[Fitte
         ],
         terms=len(fit.terms)
         - 1
-        - len(study.final.trend)
+        - len(plan.final.trend)
         - sum(len(members) - 1 for members in made),
     )
     return StageResult(replace(incoming, final=final, folds=folds), kept, facts, tables)

@@ -1,6 +1,6 @@
 """Stage 2: one single-feature model per column, judged by its score test."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.special
@@ -10,32 +10,37 @@ from featcut.arrays import Floats, Indices, Mask
 from featcut.errors import DataError
 from featcut.learners.design import Design
 from featcut.learners.scans import scanned_bases, single_statistics
-from featcut.learners.search import Ranking, pool_size
+from featcut.learners.swap.guided import Ranking
 from featcut.learners.training import TrainingSet
 from featcut.model.terms import column_of, singles
 from featcut.results.summary import ScreenFacts
 from featcut.settings import Settings, keep_count
-from featcut.stages.study import Study
+from featcut.stages.plan import Plan
 from featcut.stages.tables import quantiles_table, scores_table
 from featcut.stages.values import Candidates, Screened, StageResult
 
 
+@dataclass(frozen=True)
 class _Scores:
-    """One training set's score tests. `tests` says of how many each column's is the best."""
+    """One training set's score tests."""
 
-    def __init__(self, training: TrainingSet, statistics: Floats, tests: Indices) -> None:
-        self.design = design = Design(training, [])
-        rows, freedom = len(training.rows), design.outcome.freedom
-        self.shares, self._tests = np.minimum(statistics.astype(float) / rows, 1), tests
-        left = rows / design.design_effect - (rows - design.freedom_left)
-        self._shape = max(left - freedom, 1) / 2, freedom / 2
+    shares: Floats  # per column, of the outcome's variance
+    tests: Indices  # per column, of how many its statistic is the best
+    shape: tuple[float, float]  # of the beta distribution of a useless column's share
+
+    @classmethod
+    def of(cls, training: TrainingSet, statistics: Floats, tests: Indices) -> _Scores:
+        rows, freedom = len(training.rows), training.outcome.freedom
+        left = rows / training.null.design_effect - (rows - Design(training, []).freedom_left)
+        shape = max(left - freedom, 1) / 2, freedom / 2
+        return cls(np.minimum(statistics.astype(float) / rows, 1), tests, shape)
 
     def p_values(self) -> Floats:
-        return np.minimum(scipy.special.betainc(*self._shape, 1 - self.shares) * self._tests, 1)
+        return np.minimum(scipy.special.betainc(*self.shape, 1 - self.shares) * self.tests, 1)
 
     def noise_level(self) -> float:
-        chance = 1 - 0.95 ** (1 / self._tests.sum())
-        return float(1 - scipy.special.betaincinv(*self._shape, chance))
+        chance = 1 - (1 - tuning.TEST_LEVEL) ** (1 / self.tests.sum())
+        return float(1 - scipy.special.betaincinv(*self.shape, chance))
 
     def passing(self, settings: Settings) -> Mask:
         passing = self.shares >= settings.min_score
@@ -44,16 +49,18 @@ class _Scores:
         return passing
 
 
-def screen(study: Study, incoming: Candidates, at_least: int = 0) -> StageResult[Screened]:
-    catalog, settings = study.catalog, study.settings
-    columns, sets, final = incoming.columns, study.training_sets, study.final
-    scanned = study.kept(
+def screen(plan: Plan, incoming: Candidates, at_least: int = 0) -> StageResult[Screened]:
+    catalog, settings = plan.catalog, plan.settings
+    columns, sets, final = incoming.columns, plan.sets, plan.final
+    scanned = plan.kept(
         "screen", Floats, lambda: single_statistics(sets, columns), columns.tobytes()
     )
     statistics = dict(zip(sets, scanned.T, strict=True))
     tests = np.sum([np.isin(columns, own) for _, own in scanned_bases(catalog, columns)], axis=0)
     has_rule = bool(settings.min_score) or settings.max_q is not None
-    default = len(columns) if has_rule else max(2 * pool_size(len(final.rows)), at_least)
+    default = (
+        len(columns) if has_rule else max(2 * max(final.budget.pool, tuning.MOST_TERMS), at_least)
+    )
     count = keep_count(settings.screen_keep or str(default), len(columns))
 
     def rank(training: TrainingSet) -> tuple[Indices, Indices, Indices]:
@@ -61,25 +68,22 @@ def screen(study: Study, incoming: Candidates, at_least: int = 0) -> StageResult
         most = None if training is final else max(count, tuning.LEAK_SUSPECTS)
         order = catalog.best_first(columns, statistics[training], most)
         # A skewed column can separate the classes perfectly and still not top the statistic.
-        suspects = columns[order[: tuning.LEAK_SUSPECTS]]
-        telling = _gives_away(
-            training if training is final else training.scout or training, suspects
-        )
-        passing = ranked = np.r_[order[telling], np.delete(order, telling)]
+        suspects = columns[order[: min(tuning.LEAK_SUSPECTS, training.budget.pool)]]
+        leaks = _gives_away(training, suspects)
+        passing = ranked = np.r_[order[leaks], np.delete(order, leaks)]
         if has_rule:
-            passing = ranked[
-                _Scores(training, statistics[training], tests).passing(settings)[ranked]
-            ]
-        return ranked, passing[:count], order[telling]
+            passes = _Scores.of(training, statistics[training], tests).passing(settings)
+            passing = ranked[passes[ranked]]
+        return ranked, passing[:count], order[leaks]
 
-    found = study.resources.each(rank, sets, "ranking")
+    found = dict(zip(sets, plan.scanner.resources.map(rank, sets), strict=True))
     rankings = {}
     for training, (ranked, passing, _) in found.items():
         own = passing if len(passing) else ranked[:1]  # later stages need a column to work on
         rankings[training.key] = Ranking(columns[own], statistics[training][own])
     ruled_out = [training.key for training, (_, passing, _) in found.items() if not len(passing)]
 
-    (order, passing, leaks), scores = found[final], _Scores(final, statistics[final], tests)
+    (order, passing, leaks), scores = found[final], _Scores.of(final, statistics[final], tests)
     if scores.shares.max() < settings.min_score:
         raise DataError(
             f"No column reaches --min-score {settings.min_score:g}: the best scores "
@@ -100,7 +104,7 @@ def screen(study: Study, incoming: Candidates, at_least: int = 0) -> StageResult
         cut=float(scores.shares[passing].min(initial=scores.shares.max())),
         noise_level=noise_level,
         above_noise=int((scores.shares > noise_level).sum()),
-        notes=_leak_notes(scores.design, columns[leaks], len(columns)),
+        notes=_leak_notes(final, columns[leaks], len(columns)),
     )
     tables = {"scores.parquet": table, "quantiles.csv": quantiles_table(table["score"])}
     value = Screened(replace(incoming, ruled_out=ruled_out), rankings)
@@ -111,17 +115,17 @@ def _gives_away(training: TrainingSet, columns: Indices) -> Indices:
     """Positions among the `columns`."""
     variables = training.catalog.variables(columns)
     design = Design(training, singles(variables))
-    telling = design.outcome.gives_away(design.standardised(variables))
-    return np.flatnonzero(np.isin(columns, column_of(variables[telling])))
+    leaks = design.outcome.gives_away(design.standardised(variables))
+    return np.flatnonzero(np.isin(columns, column_of(variables[leaks])))
 
 
-def _leak_notes(design: Design, telling: Indices, candidates: int) -> list[str]:
-    by_chance = design.outcome.log_chance_of_giving_away() / design.design_effect
-    if by_chance + np.log(candidates) >= np.log(tuning.LEAK_LEVEL):
+def _leak_notes(training: TrainingSet, leaks: Indices, candidates: int) -> list[str]:
+    by_chance = training.outcome.log_chance_of_giving_away() / training.null.design_effect
+    if by_chance + np.log(candidates) >= np.log(tuning.INFERENCE_LEVEL):
         return []
     return [
         f"'{name}' alone gives the outcome away, so it may be a leak. If it is, --exclude it."
-        for name in design.training.catalog.names(telling[:3])
+        for name in training.catalog.names(leaks[:3])
     ]
 
 

@@ -1,7 +1,7 @@
 """Stage 3: exchange features inside the model for ones outside, where that predicts better."""
 
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -9,22 +9,21 @@ from msgspec.structs import astuple
 
 from featcut import tuning
 from featcut.arrays import Floats, Indices
-from featcut.learners.guided import GuidedSearch
-from featcut.learners.random_swap import (
+from featcut.learners.swap.guided import GuidedSearch
+from featcut.learners.swap.random_walk import (
     RandomWalk,
     best_stop,
-    columns_at,
     held_out_values,
     possible_stops,
     random_walk,
+    shortlists_at,
 )
-from featcut.learners.search import Shortlist, column_gains, pool_size, search_within
-from featcut.learners.training import TrainingSet
+from featcut.learners.swap.search import column_gains
 from featcut.model.terms import Term, columns_of, distinct
 from featcut.results.layout import SHOWN_MOVES
 from featcut.results.summary import NamedMove, Stop, SwapFacts
 from featcut.settings import keep_count
-from featcut.stages.study import Study
+from featcut.stages.plan import Plan
 from featcut.stages.tables import scores_table
 from featcut.stages.values import Screened, Searched, StageResult
 
@@ -43,21 +42,21 @@ class _Found:
     stop: Stop | None = None
 
 
-def list_size(study: Study, entered: int) -> int:
-    """How many of so many columns the stage keeps."""
-    settings, rows = study.settings, len(study.final.rows)
-    guided = settings.strategy == "guided"
-    default = pool_size(rows) if guided else min(tuning.RANDOM_MODEL, rows // 4)
-    return keep_count(settings.swap_keep or str(default), entered)
+def list_size(plan: Plan, entered: int) -> int:
+    """The most of so many columns that the stage keeps."""
+    most = tuning.POOL_COLUMNS[1]
+    if plan.settings.strategy == "random":
+        most = min(tuning.MOST_TERMS, len(plan.final.rows) // tuning.ROWS_PER_TERM)
+    return keep_count(plan.settings.swap_keep or str(most), entered)
 
 
-def swap(study: Study, incoming: Screened, size: int) -> StageResult[Searched]:
-    settings, catalog = study.settings, study.catalog
-    found = (_guided if settings.strategy == "guided" else _random)(study, incoming, size)
+def swap(plan: Plan, incoming: Screened, size: int) -> StageResult[Searched]:
+    settings, catalog = plan.settings, plan.catalog
+    found = (_guided if settings.strategy == "guided" else _random)(plan, incoming, size)
 
-    kept, screened = found.value.columns_for(study.final), incoming.columns_for(study.final)
+    kept, screened = found.value.columns_for(plan.final), incoming.columns_for(plan.final)
     tried = catalog.without_always(distinct(kept, screened, columns_of(found.gains)))
-    kept = kept[:0] if incoming.candidates.rules_out(study.final) else kept
+    kept = kept[:0] if incoming.candidates.rules_out(plan.final) else kept
     gains = column_gains(found.gains)
     gain = np.array([gains.get(column, np.nan) for column in tried.tolist()])
     chosen = np.isin(tried, columns_of(found.chosen))
@@ -80,56 +79,39 @@ def _trace(moves: list[NamedMove]) -> pl.DataFrame:
     return pl.DataFrame(rows, schema=_TRACE, orient="row").with_row_index("step", 1)
 
 
-def _guided(study: Study, incoming: Screened, size: int) -> _Found:
-    settings, candidates = study.settings, incoming.candidates
-    limits = replace(candidates.limits(study), terms=size, moves=settings.iterations)
-    rankings = {training: incoming.rankings[training.key] for training in study.training_sets}
-    pool, curved = pool_size(len(study.final.rows)), not settings.linear
-    search = GuidedSearch(rankings, candidates.columns, limits, pool, curved, study.resources)
-    found = search.run()
-    products: dict[TrainingSet, list[Term]] = {training: [] for training in found}
-    if settings.interactions:
-        for training, (result, terms) in search.with_products(found).items():
-            found[training], products[training] = result, terms
-    found, trim = search.with_shapes(found), settings.swap_keep is None
-    shortlists = {t.key: search.shortlist(t, each, products[t], trim) for t, each in found.items()}
-    own = found[study.final]
+def _guided(plan: Plan, incoming: Screened, size: int) -> _Found:
+    settings, candidates = plan.settings, incoming.candidates
+    limits = replace(candidates.limits(plan), terms=size, moves=settings.iterations)
+    rankings = {training: incoming.rankings[training.key] for training in plan.sets}
+    search = GuidedSearch(plan.executor, rankings, candidates.columns, limits, not settings.linear)
+    found = search.run(with_products=settings.interactions)
+    lists = search.shortlists(found, size if settings.swap_keep else None)
+    shortlists = {training.key: own for training, own in lists.items()}
+    own = found[plan.final]
     value = Searched(candidates, shortlists)
     return _Found(value, own.gains, own.trace, _trace(own.trace), chosen=own.fit.terms)
 
 
-def _random(study: Study, incoming: Screened, size: int) -> _Found:
+def _random(plan: Plan, incoming: Screened, size: int) -> _Found:
     """Every set walks. Its inner folds say where it stops, and they stop there with it."""
-    sets, final, settings = study.training_sets, study.final, study.settings
-    limits, each = incoming.candidates.limits(study), study.resources.each
-
-    def walk(training: TrainingSet) -> RandomWalk:
-        rng = np.random.default_rng([settings.seed, 2, sets.index(training)])
-        return random_walk(training, incoming.columns_for(training), size, settings.iterations, rng)
-
-    walks = {training.key: own for training, own in each(walk, sets, "swap").items()}
-
-    def validate(training: TrainingSet) -> Floats:
-        inner = (fold.training.key for fold in training.inner_folds)
-        return held_out_values(training, {key: walks[key] for key in inner})
-
-    values = each(validate, [final, *study.folds], "stopping")
+    final, settings, each = plan.final, plan.settings, plan.executor.each
+    ranked = {training: incoming.columns_for(training) for training in plan.sets}
+    seeds = {training: [settings.seed, 2, place] for place, training in enumerate(plan.sets)}
+    walks = each(
+        "swap", partial(random_walk, size=size, proposals=settings.iterations), ranked, seeds
+    )
+    inner_walks = {t: [walks[inner] for inner in t.inner_sets] for t in (final, *plan.folds)}
+    values = each("stopping", held_out_values, inner_walks)
     stops = {training: best_stop(training, own) for training, own in values.items()}
-
-    @cache
-    def shortlist(training: TrainingSet, stop: int) -> Shortlist:
-        waypoint = walks[training.key].waypoints[stop]
-        columns = columns_at(training, waypoint, incoming.columns_for(training), size)
-        return Shortlist(columns, search_within(training, columns, limits).fit, [])
-
-    def inner_shortlists(outer: TrainingSet) -> dict[str, Shortlist]:
-        inner = (fold.training for fold in outer.inner_folds)
-        return {training.key: shortlist(training, stops[outer]) for training in inner}
-
-    tuning_lists = {t.key: own for t, own in each(inner_shortlists, stops, "swap").items()}
-    shortlists = {t.key: shortlist(t, stop) for t, stop in stops.items()}
-    shortlists |= {half.key: shortlist(half, stops[final]) for half in study.subsamples}
-    own, possible = walks[final.key], possible_stops(settings.iterations)
+    waypoints = {
+        outer: [(walks[t].waypoints[stop], ranked[t]) for t in (outer, *outer.inner_sets)]
+        for outer, stop in (dict.fromkeys(plan.subsamples, stops[final]) | stops).items()
+    }
+    work = partial(shortlists_at, size=size, limits=incoming.candidates.limits(plan))
+    lists = each("swap", work, waypoints)
+    shortlists = {training.key: own[0] for training, own in lists.items()}
+    tuning_lists = {training.key: own[1:] for training, own in lists.items()}
+    own, possible = walks[final], possible_stops(settings.iterations)
     trace = _walk_trace(own, possible, values[final], stops[final])
     step, proposal = trace.filter("stop").select("step", pl.col("proposal")).row(0)
     start, end = (float(values[final][place]) for place in (0, stops[final]))

@@ -6,8 +6,9 @@ import polars as pl
 
 from featcut import tuning
 from featcut.arrays import Indices
-from featcut.learners.design import Tuned
-from featcut.learners.search import Limits, Ranking, Shortlist
+from featcut.learners.fit import Tuned
+from featcut.learners.swap.guided import Ranking
+from featcut.learners.swap.search import Limits, Shortlist
 from featcut.learners.training import TrainingSet
 from featcut.results.summary import Facts
 from featcut.stages.study import Study
@@ -58,10 +59,16 @@ class Searched:
     candidates: Candidates
     shortlists: dict[str, Shortlist]
     # Per outer set, its inner sets' lists, where those follow a choice that it has made.
-    inner_shortlists: dict[str, dict[str, Shortlist]] = field(default_factory=dict)
+    inner_shortlists: dict[str, list[Shortlist]] = field(default_factory=dict)
 
     def columns_for(self, training: TrainingSet) -> Indices:
         return self.shortlists[training.key].columns
+
+    def with_inner_lists(self, training: TrainingSet) -> list[Shortlist]:
+        """The set's own, and then those of its inner folds."""
+        inner = self.inner_shortlists.get(training.key)
+        inner = inner or [self.shortlists[each.key] for each in training.inner_sets]
+        return [self.shortlists[training.key], *inner]
 
 
 @dataclass(frozen=True)

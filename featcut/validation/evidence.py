@@ -10,7 +10,7 @@ from featcut.arrays import Indices
 from featcut.learners.importance import predictions_without
 from featcut.model.terms import column_of, columns_of, inputs_of, variables_of
 from featcut.results.summary import Evidence
-from featcut.stages.study import Study
+from featcut.stages.plan import Plan
 from featcut.stages.values import Fitted
 from featcut.validation.held_out import HeldOut
 from featcut.validation.stand_ins import stand_ins
@@ -23,16 +23,16 @@ def frequencies(lists: Sequence[Indices]) -> dict[int, float]:
 
 
 def feature_evidence(
-    study: Study, fitted: Fitted, columns: Indices, scales: dict[str, str], held: HeldOut | None
+    plan: Plan, fitted: Fitted, columns: Indices, scales: dict[str, str], held: HeldOut | None
 ) -> list[Evidence]:
     """A feature of several levels, products or classes shows its largest coefficient."""
-    fit, catalog, outcome = fitted.final.fit, study.catalog, study.outcome
-    design = fit.design(study.final)
+    fit, catalog, outcome = fitted.final.fit, plan.catalog, plan.outcome
+    design = fit.design(plan.final)
     largest: dict[int, tuple[int, int]] = {}
     for place in np.argsort(-abs(fit.coef).max(axis=1), kind="stable").tolist():
         for variable in variables_of([inputs_of(fit.terms[place])]).tolist():
             largest.setdefault(column_of(variable), (place, variable))
-    near = stand_ins(study, np.array([largest[column][1] for column in columns.tolist()], np.intp))
+    near = stand_ins(plan, np.array([largest[column][1] for column in columns.tolist()], np.intp))
     losses = {} if held is None else _losses_without(held, columns)
     in_folds = frequencies([columns_of(each.fit.terms) for each in fitted.folds])
     in_halves = frequencies(fitted.subsamples)
@@ -66,13 +66,13 @@ def _losses_without(held: HeldOut, columns: Indices) -> dict[int, float]:
     """The fall in the held-out score when a model's other terms must stand in for a feature."""
     if any(part.model.fit.trees for part in held.parts):
         columns = columns[: tuning.MOST_LOSSES_WITH_TREES]
-    study = held.study
-    by_part = study.resources.map(
-        lambda p: predictions_without(p.training, p.model.fit, columns, study.rows(p.rows)),
+    plan = held.plan
+    by_part = plan.scanner.resources.map(
+        lambda p: predictions_without(p.training, p.model.fit, columns, plan.rows(p.rows)),
         held.parts,
     )
     score = held.predictions.score()
-    losses = study.resources.map(
+    losses = plan.scanner.resources.map(
         lambda each: score - held.predictions.score(np.hstack(each)), zip(*by_part, strict=True)
     )
     pairs = zip(columns.tolist(), losses, strict=True)

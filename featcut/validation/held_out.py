@@ -7,9 +7,10 @@ import polars as pl
 
 from featcut.arrays import Floats, Indices
 from featcut.data.splits import Split
-from featcut.learners.design import Design, Fit, Tuned
+from featcut.learners.fit import Fit, Tuned
+from featcut.learners.null import null_fit
 from featcut.learners.training import TrainingSet
-from featcut.stages.study import Study
+from featcut.stages.plan import Plan
 from featcut.stages.values import Fitted
 from featcut.validation.predictions import Predictions
 
@@ -25,47 +26,51 @@ class Part:
 
 
 def covariates_alone(training: TrainingSet, beside: Fit) -> Fit:
-    return Fit.without_features(Design(training.on_scale(beside.log_outcome), []))
+    return null_fit(training.on_scale(beside.log_outcome))
 
 
+@dataclass(frozen=True)
 class HeldOut:
-    def __init__(self, study: Study, fitted: Fitted) -> None:
-        self.study = study
-        tests = zip(study.folds, fitted.folds, study.splits.folds, strict=True)
-        holdout = [(study.final, fitted.final, study.splits.final)]
-
-        def part(training: TrainingSet, model: Tuned, split: Split) -> Part:
-            eta = model.fit.predict(training, study.rows(split.test))
-            return Part(training, model, split.test, eta)
-
-        scored = holdout if study.settings.holdout else list(tests)
-        self.parts = list(study.resources.map(lambda each: part(*each), scored))
-        self.rows = np.concatenate([part.rows for part in self.parts])
-        self._fold = np.repeat(range(len(self.parts)), [len(part.rows) for part in self.parts])
-        # Stretches of time differ in level, which a model gets right only by being refitted. And
-        # a fold that predicts a constant would rank its rows by its base rate, against others'.
-        constant = any(not np.ptp(part.eta) for part in self.parts if len(part.rows) > 1)
-        in_time = study.structure.dated
-        self.predictions = Predictions(
-            study.outcome.take(self.rows),
-            np.hstack([part.eta for part in self.parts]),
-            study.splits.units[self.rows],
-            np.array([part.training.observed.threshold() or 0 for part in self.parts])[self._fold],
-            self._fold if in_time or (constant and study.outcome.ranks_rows) else None,
-            self._covariates_eta() if len(study.catalog.always) else None,
-        )
-
-    def _covariates_eta(self) -> Floats:
-        fits = (covariates_alone(part.training, part.model.fit) for part in self.parts)
-        pairs = zip(fits, self.parts, strict=True)
-        return np.hstack([fit.predict(p.training, self.study.rows(p.rows)) for fit, p in pairs])
+    plan: Plan
+    parts: list[Part]
+    rows: Indices
+    fold: Indices  # per row, its part
+    predictions: Predictions
 
     def table(self) -> pl.DataFrame:
         """Folds count from 1, in the order of their column's values; the holdout is fold 0."""
-        places = {"row": self.rows + 1, "fold": self._fold + (not self.study.settings.holdout)}
+        places = {"row": self.rows + 1, "fold": self.fold + (not self.plan.settings.holdout)}
         return pl.DataFrame(places).hstack(self.predictions.table()).sort("row")
 
 
-def held_out(study: Study, fitted: Fitted) -> HeldOut | None:
-    is_scored = fitted.candidates.can_be_scored and not study.settings.skip_score
-    return HeldOut(study, fitted) if is_scored else None
+def held_out(plan: Plan, fitted: Fitted) -> HeldOut | None:
+    """None where no score is claimed."""
+    if not fitted.candidates.can_be_scored or plan.settings.skip_score:
+        return None
+    splits = plan.layout.splits
+    scored = list(zip(plan.folds, fitted.folds, splits.folds, strict=True))
+    if plan.settings.holdout:
+        scored = [(plan.final, fitted.final, splits.final)]
+
+    def part(training: TrainingSet, model: Tuned, split: Split) -> Part:
+        return Part(training, model, split.test, model.fit.predict(training, plan.rows(split.test)))
+
+    def of_covariates(part: Part) -> Floats:
+        fit = covariates_alone(part.training, part.model.fit)
+        return fit.predict(part.training, plan.rows(part.rows))
+
+    parts = list(plan.scanner.resources.map(lambda each: part(*each), scored))
+    rows = np.concatenate([part.rows for part in parts])
+    fold = np.repeat(range(len(parts)), [len(part.rows) for part in parts])
+    # Stretches of time differ in level, which a model gets right only by being refitted. And a
+    # fold that predicts a constant would rank its rows by its base rate, against others'.
+    constant = any(not np.ptp(part.eta) for part in parts if len(part.rows) > 1)
+    predictions = Predictions(
+        plan.outcome.take(rows),
+        np.hstack([part.eta for part in parts]),
+        splits.units[rows],
+        np.array([part.training.observed.threshold() or 0 for part in parts])[fold],
+        fold if plan.layout.structure.dated or (constant and plan.outcome.ranks_rows) else None,
+        np.hstack(list(map(of_covariates, parts))) if len(plan.catalog.always) else None,
+    )
+    return HeldOut(plan, parts, rows, fold, predictions)

@@ -8,19 +8,19 @@ from featcut import tuning
 from featcut.arrays import Floats, Indices
 from featcut.model.preprocessing.outcome import wild_outcomes
 from featcut.results.performance import Score
-from featcut.stages.study import Study
+from featcut.stages.plan import Plan
 from featcut.validation.held_out import HeldOut, Part
 from featcut.validation.predictions import Predictions, jackknife_variance
 
 
-def estimate(study: Study, held: HeldOut | None) -> Score:
+def estimate(plan: Plan, held: HeldOut | None) -> Score:
     """Of a run. Nothing is held out from a foreign list."""
     if held is None:
         why = "the incoming list may have been chosen on these rows"
-        why = "--skip-score was given" if study.settings.skip_score else why
-        return Score(metric=study.outcome.metric, method=f"none: {why}")
-    step = (0.0, 0.0) if study.settings.holdout else _step_to_all_rows(held)
-    score = score_of(held.predictions, study.settings.seed, _method(held), *step)
+        why = "--skip-score was given" if plan.settings.skip_score else why
+        return Score(metric=plan.outcome.metric, method=f"none: {why}")
+    step = (0.0, 0.0) if plan.settings.holdout else _step_to_all_rows(held)
+    score = score_of(held.predictions, plan.settings.seed, _method(held), *step)
     return with_outliers(score, held.predictions, held.rows)
 
 
@@ -59,12 +59,12 @@ def score_of(
 
 
 def _method(held: HeldOut) -> str:
-    study, structure = held.study, held.study.structure
+    plan, structure = held.plan, held.plan.layout.structure
     kind = "grouped " * (structure.groups is not None)
     if structure.times is not None:
         kind = "forward-only " if structure.dated else "blocked "
     method = f"{len(held.parts)}-fold {kind}cross-validation of all stages"
-    if study.settings.holdout:
+    if plan.settings.holdout:
         method = f"holdout of {len(held.rows):,} rows that no stage saw"
     return method
 
@@ -75,19 +75,19 @@ def _step_to_all_rows(held: HeldOut) -> tuple[float, float]:
     Each fold's inner models lack further rows, and show on its test rows what rows are worth.
     docs/method.md derives both.
     """
-    study = held.study
+    plan = held.plan
 
     def inner_predictions(part: Part) -> list[Floats]:
-        rows, inner = study.rows(part.rows), [fold.training for fold in part.training.inner_folds]
+        rows, inner = plan.rows(part.rows), [fold.training for fold in part.training.inner_folds]
         return [fit.predict(own, rows) for own, fit in zip(inner, part.model.inner, strict=True)]
 
-    by_part = study.resources.map(inner_predictions, held.parts)
+    by_part = plan.scanner.resources.map(inner_predictions, held.parts)
     scores = np.array(
         [held.predictions.score(np.hstack(etas)) for etas in zip(*by_part, strict=False)]
     )
-    outer = np.mean([len(fold.rows) for fold in study.folds])
-    inner_rows = np.mean([len(f.training.rows) for each in study.folds for f in each.inner_folds])
-    step, folds = (len(study.final.rows) - outer) / (outer - inner_rows), len(held.parts)
+    outer = np.mean([len(fold.rows) for fold in plan.folds])
+    inner_rows = np.mean([len(f.training.rows) for each in plan.folds for f in each.inner_folds])
+    step, folds = (len(plan.final.rows) - outer) / (outer - inner_rows), len(held.parts)
     variance = scores.var(ddof=1) if len(scores) > 1 else 0.0
     gain = step * max(0.0, held.predictions.score() - scores.mean())
     return float(gain), float((step * folds + folds - 1) * variance)

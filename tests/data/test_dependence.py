@@ -41,8 +41,8 @@ def same_partition(found, expected):
 def test_a_repeating_id_makes_groups_and_is_no_candidate(rng, name, spell):
     x, who = visits(rng, 100)
     found = study(frame(x, y=rng.normal(size=120), **{name: list(map(spell, who))}))
-    assert same_partition(found.structure.groups, who)
-    assert name in found.structure.inferred
+    assert same_partition(found.layout.structure.groups, who)
+    assert name in found.layout.structure.inferred
     assert (found.table.set_aside[name], len(found.candidates)) == ("subject", 300)
 
 
@@ -51,7 +51,7 @@ def test_a_subject_under_any_name_shows_in_its_rows(rng, evidence):
     x, who = visits(rng, 2 if evidence == "rows alike" else 100)
     y = rng.normal(size=120) if evidence == "rows alike" else rng.integers(0, 2, 40)[who]
     found = study(frame(x, y=y, tag=[f"t{n}" for n in who]))
-    assert same_partition(found.structure.groups, who)
+    assert same_partition(found.layout.structure.groups, who)
 
 
 @pytest.mark.parametrize(
@@ -64,49 +64,51 @@ def test_a_subject_under_any_name_shows_in_its_rows(rng, evidence):
 )
 def test_a_real_category_is_no_subject(rng, column):
     found = study(frame(rng.normal(size=(50, 120)), y=rng.normal(size=120), **column))
-    assert (found.structure.inferred, len(found.candidates)) == (None, 51)
+    assert (found.layout.structure.inferred, len(found.candidates)) == (None, 51)
 
 
 def test_patients_in_families_stay_with_their_families(rng):
     x, who = visits(rng, 100, subjects=60, times=2)
     found = study(frame(x, y=rng.normal(size=120), patient=who, family_id=who // 3))
-    assert same_partition(found.structure.groups, who // 3)
+    assert same_partition(found.layout.structure.groups, who // 3)
 
 
 @pytest.mark.parametrize(("spread", "columns"), [(0, 6), (0, 300), (0.02, 20), (0.8, 300)])
 def test_copies_and_replicates_need_no_id(rng, spread, columns):
     x, who = visits(rng, spread, columns=columns)
-    assert same_partition(study(frame(np.exp(x), y=rng.normal(size=120))).structure.groups, who)
+    assert same_partition(
+        study(frame(np.exp(x), y=rng.normal(size=120))).layout.structure.groups, who
+    )
 
 
 def test_one_copied_row_is_found_and_rows_that_differ_in_one_cell_are_no_copies(rng):
     x = rng.normal(size=(3000, 100))
     x[:, 1], x[:, 3] = x[:, 0], x[:, 2]
     x[1, 3] += 1  # not among the sketch's columns
-    groups = study(frame(x, y=rng.normal(size=100))).structure.groups
+    groups = study(frame(x, y=rng.normal(size=100))).layout.structure.groups
     assert (groups[0] == groups[1], len(set(groups))) == (True, 99)
 
 
 def test_replicates_are_found_without_comparing_all_pairs(rng, monkeypatch):
     monkeypatch.setattr("featcut.tuning.LEAF_ROWS", 200)
     x, who = visits(rng, 0.3, subjects=500, times=2, columns=100)
-    groups = study(frame(x, y=rng.normal(size=1000))).structure.groups
+    groups = study(frame(x, y=rng.normal(size=1000))).layout.structure.groups
     assert len(set(zip(groups, who, strict=True))) == len(set(groups)) < 510
 
 
 @pytest.mark.parametrize("case", INDEPENDENT)
 def test_nothing_is_inferred_of_independent_rows(case, rng):
     x, y = case(rng)
-    assert study(x.with_columns(y=pl.Series(y))).structure.inferred is None
+    assert study(x.with_columns(y=pl.Series(y))).layout.structure.inferred is None
 
 
 def test_a_unit_that_is_the_outcome_or_too_few_units_are_named(rng):
     x, who = visits(rng, 100, subjects=6, times=20)
     donors = [f"D{n}" for n in who]
-    found = study(frame(x, y=[f"c{n}" for n in who], donor=donors)).structure
+    found = study(frame(x, y=[f"c{n}" for n in who], donor=donors)).layout.structure
     assert (found.groups, "the classes themselves" in found.inferred) == (None, True)
     donors = [f"D{n % 3}" for n in who]
-    found = study(frame(x, y=rng.normal(size=120), donor=donors)).structure
+    found = study(frame(x, y=rng.normal(size=120), donor=donors)).layout.structure
     assert (found.groups, "only 3 groups" in found.inferred) == (None, True)
     with pytest.raises(DataError, match="--independent-rows"):
         study(frame(x, y=who % 3 == 0, donor=donors))
@@ -118,15 +120,15 @@ def test_drift_along_a_date_gives_a_time_order(rng, spelling):
     dates = pl.Series(np.datetime64("2024-01-01") + day.astype("m8[D]"))
     table = frame(walks[1:], y=walks[0], seen=dates.dt.strftime(spelling) if spelling else dates)
     order = rng.permutation(150)
-    assert study(table[order]).structure.times.argsort().tolist() == order.argsort().tolist()
-    assert "file's own order" in study(table.drop("seen")).structure.inferred
+    assert study(table[order]).layout.structure.times.argsort().tolist() == order.argsort().tolist()
+    assert "file's own order" in study(table.drop("seen")).layout.structure.inferred
     for flags in ({"independent_rows": True}, {"groups": "seen"}):
-        assert study(table, **flags).structure.inferred is None
+        assert study(table, **flags).layout.structure.inferred is None
 
 
 def test_a_file_sorted_by_its_outcome_has_no_time_order(rng):
     y = np.sort(rng.normal(size=150))
-    assert study(frame(rng.normal(size=(200, 150)) + 3 * y, y=y)).structure.inferred is None
+    assert study(frame(rng.normal(size=(200, 150)) + 3 * y, y=y)).layout.structure.inferred is None
 
 
 def test_every_interface_says_what_was_inferred(rng, tmp_path):

@@ -10,7 +10,7 @@ def split_of(rows, seed=0, **given):
     rng = np.random.default_rng(seed)
     roles = {"y": rng.integers(0, 2, rows), "g": rng.integers(0, rows // 3, rows)}
     table = frame(rng.normal(size=(2, rows)), t=rng.integers(0, rows // 2, rows), **roles)
-    return table, study(table, seed=seed, **given).splits
+    return table, study(table, seed=seed, **given).layout.splits
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -45,12 +45,12 @@ def test_classes_are_spread_evenly():
 def test_dates_that_could_be_read_two_ways_are_refused():
     table = pl.DataFrame({"y": range(20), "x": [0.5, 0.1] * 10, "t": ["01/02/2024"] * 20})
     with pytest.raises(DataError, match="01/02/2024"):
-        study(table, order_by="t").splits  # noqa: B018
+        study(table, order_by="t").layout.splits  # noqa: B018
 
 
 def test_five_rows_are_too_few():
     with pytest.raises(DataError, match="Only 5 rows"):
-        study(frame(np.eye(5), y=[0.1, 0.5, 0.2, 0.9, 0.7])).splits  # noqa: B018
+        study(frame(np.eye(5), y=[0.1, 0.5, 0.2, 0.9, 0.7])).layout.splits  # noqa: B018
 
 
 @pytest.mark.parametrize(
@@ -71,14 +71,14 @@ def test_inner_folds_lie_inside_their_training_rows(given):
 
 @pytest.mark.parametrize(("rows", "folds", "inner"), [(100, 10, 20), (300, 5, 10)])
 def test_the_folds_share_their_inner_training_sets(rows, folds, inner):
-    assert len(study(split_of(rows)[0]).training_sets) == 1 + folds + inner
+    assert len(study(split_of(rows)[0]).sets) == 1 + folds + inner
 
 
 def test_a_column_gives_the_folds():
     table = split_of(90)[0].with_columns(site=pl.Series(["b", "a", "c"] * 30))
-    folds = study(table, folds="site").splits.folds
+    folds = study(table, folds="site").layout.splits.folds
     assert [set(table["site"][fold.test]) for fold in folds] == [{"a"}, {"b"}, {"c"}]
     with pytest.raises(DataError, match="several folds"):
-        study(table, folds="site", groups="g").splits  # noqa: B018
+        study(table, folds="site", groups="g").layout.splits  # noqa: B018
     with pytest.raises(DataError, match="two or more"):
-        study(table.with_columns(site=1), folds="site").splits  # noqa: B018
+        study(table.with_columns(site=1), folds="site").layout.splits  # noqa: B018

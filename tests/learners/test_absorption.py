@@ -7,11 +7,12 @@ import statsmodels.api as sm
 from support import TASKS, Run, frame, study
 
 from benchmarks.planted import Planted
-from featcut.learners.design import Design, Fit
+from featcut.learners.design import Design
+from featcut.learners.fit import Fit
 from featcut.learners.scans import single_statistics
-from featcut.learners.search import Limits, search_within
+from featcut.learners.swap.search import Limits, search_within
 from featcut.model.terms import singles, variable
-from featcut.run.export import export_model
+from featcut.run.output.export import export_model
 from featcut.solvers.newton import refit
 
 LEVELS, ROWS = 60, 600

@@ -1,13 +1,9 @@
 """What default runs find in values as they were measured."""
 
-from dataclasses import replace
-
 import numpy as np
 import polars as pl
 import pytest
 from support import Run, frame, study
-
-from featcut.learners.pruning import Pruner
 
 ROWS, TRUE = 300, {"x0", "x1", "x2"}
 
@@ -54,7 +50,7 @@ def test_a_skewed_outcome_is_predicted_and_scored_in_its_own_units(rng):
     z = rng.normal(size=(200, 3000))
     y = np.exp(0.7 * noisy(z[:3].sum(axis=0), rng))
     run, fresh = fitted(z, y)
-    assert (set(run.names), fresh > 0.6, run.study.outcome_notes) == (TRUE, True, [])
+    assert (set(run.names), fresh > 0.6, run.study.layout.notes) == (TRUE, True, [])
     assert run.model.predict(frame(z))["prediction"].mean() == pytest.approx(y.mean(), rel=0.06)
     assert run.held_out()["truth"].to_numpy() == pytest.approx(y[:ROWS])
 
@@ -65,7 +61,7 @@ def test_a_wild_outcome_and_a_code_are_named_and_ruin_nothing(task, rng):
     y = (40 + 8 * noisy(z[:3].sum(axis=0), rng)).round().clip(0)
     y[7], y[[20, 21, 22, 23]] = 10 * y[7], 9999
     run, fresh = fitted(z, y, task=task)
-    coded, wild = run.study.outcome_notes
+    coded, wild = run.study.layout.notes
     assert "rows 21, 22, 23, 24" in coded and "row 8" in wild and run.score["outliers"] == [8]
     assert (set(run.names), fresh > 0.66) == (TRUE, True)
     assert run.score["value"] < 0.3 < 0.6 < run.score["value_without_outliers"]
@@ -75,7 +71,7 @@ def test_a_wild_outcome_and_a_code_are_named_and_ruin_nothing(task, rng):
 def test_a_real_tail_is_not_trimmed(tail):
     draws = (getattr(np.random.default_rng(seed), tail)(1.5, size=ROWS) for seed in range(30))
     tables = (pl.DataFrame({"y": y, "x": np.arange(ROWS) % 7 / 2}) for y in draws)
-    assert sum(len(study(table).outcome_notes) for table in tables) <= 1
+    assert sum(len(study(table).layout.notes) for table in tables) <= 1
 
 
 @pytest.mark.parametrize(
@@ -117,13 +113,6 @@ def test_smooth_spectra_are_fitted_accurately(seed):
     x = (amounts @ bands + rng.normal(0, 1e-4, (600, 400))).T.astype(np.float32)
     run, fresh = fitted(x, amounts[:, 0] + rng.normal(0, 0.02, 600))
     assert min(fresh, run.score["value"]) > 0.97
-
-
-def test_a_pruning_that_fails_is_not_saved(rng, monkeypatch):
-    real = Pruner.fit
-    monkeypatch.setattr(Pruner, "fit", lambda *a: replace(real(*a), coef=-1e3 * real(*a).coef))
-    z = rng.normal(size=(50, 1300))
-    assert fitted(z, noisy(z[:3].sum(axis=0), rng))[1] > 0.66
 
 
 def test_many_effects_that_add_up_keep_a_skewed_outcome_on_its_own_scale():

@@ -8,8 +8,8 @@ from scipy import stats
 from support import Run, frame, shell, study
 
 from benchmarks.nulls import NULLS
-from featcut.learners.permutation import permutation_test
-from featcut.learners.scans import Null, robust_statistics, single_statistics
+from featcut.learners.scans import Adjustment, robust_statistics, single_statistics
+from featcut.learners.signal.permutation import permutation_test
 
 
 @pytest.fixture
@@ -31,7 +31,7 @@ def test_null_tables_seldom_pass_the_permutation_test(case):
 def test_the_robust_statistic_is_the_sandwich_score_test(rng):
     x, y = rng.normal(size=(5, 80)), rng.standard_t(3, 80)
     own = study(frame(x, y=y))
-    null = Null(own.final)
+    null = Adjustment.of(own.final)
     statistics, inflations = robust_statistics(null, [null.residual], own.candidates)
     parts = (x - x.mean(axis=1, keepdims=True)) * null.residual
     reference = parts.sum(axis=1) ** 2 / np.square(parts).sum(axis=1)

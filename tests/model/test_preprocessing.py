@@ -10,7 +10,7 @@ from sklearn.ensemble import ExtraTreesRegressor
 from support import Run, frame, job, shell, study, summary
 
 from featcut.errors import DataError
-from featcut.learners.trees import Grown
+from featcut.learners.lasso.trees import Grown
 from featcut.model.preprocessing.level_effects import level_effects
 from featcut.model.preprocessing.wording import per_column
 from featcut.model.saved import Model

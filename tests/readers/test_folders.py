@@ -17,7 +17,7 @@ from support import job, shell
 
 from featcut.errors import DataError
 from featcut.resources import Resources
-from featcut.run.keys import file_key
+from featcut.run.cache.keys import file_key
 
 
 def part(path, *values):

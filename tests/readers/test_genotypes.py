@@ -13,7 +13,7 @@ from featcut.data.matrix.packed import PackedMatrix
 from featcut.data.variants import Variant
 from featcut.errors import DataError
 from featcut.readers import NewRows
-from featcut.run.keys import file_key
+from featcut.run.cache.keys import file_key
 from featcut.settings import Settings
 
 COPIES = genotypes(37, 5)

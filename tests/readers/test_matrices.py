@@ -16,7 +16,7 @@ from featcut.data.matrix.sparse import SparseMatrix
 from featcut.errors import DataError
 from featcut.readers.matrices import grid, matrix_market
 from featcut.resources import Resources
-from featcut.run.keys import file_key
+from featcut.run.cache.keys import file_key
 
 COUNTS = np.random.default_rng(0).poisson(0.2, (30, 6))
 NAMES = [f"x{n}" for n in range(6)]

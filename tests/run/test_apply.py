@@ -16,8 +16,8 @@ from featcut.errors import DataError, FeatcutError
 from featcut.report.explain import explain_column
 from featcut.report.page import render_report
 from featcut.resources import silent
-from featcut.run.apply import Application
-from featcut.run.model_rows import NewTable
+from featcut.run.applying.apply import Application
+from featcut.run.applying.model_rows import NewTable
 from featcut.settings import Settings
 
 BATCHES, NEW = (ROOT / "sample_data" / name for name in ("batches.csv", "new_batches.csv"))

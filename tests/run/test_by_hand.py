@@ -84,7 +84,7 @@ def test_each_fold_applies_a_rule_to_its_own_scores(planted, rule):
     scores = run.table("screen")
     passing = pl.col("score") >= 0.02 if "min_score" in rule else pl.col("q_value") <= 0.1
     assert run.listed("screen") == scores.filter(passing)["name"].to_list()
-    alone = Run(table[run.study.splits.folds[0].train], **rule)
+    alone = Run(table[run.study.layout.splits.folds[0].train], **rule)
     own = run.results["screen"].value.columns_for(run.study.folds[0])
     assert run.study.catalog.names(own) == alone.listed("screen")
 

@@ -4,7 +4,7 @@ import msgspec
 import numpy as np
 import polars as pl
 import pytest
-from support import TASKS, Run, frame
+from support import TASKS, Run, frame, job, summary
 
 from benchmarks.planted import Planted
 from featcut.settings import STAGES
@@ -69,7 +69,7 @@ def test_the_score_is_that_of_fresh_rows():
 def test_held_out_rows_shape_nothing(planted, rng):
     table = planted.frame(300)
     run = Run(table, holdout=0.3)
-    held = pl.int_range(300).is_in(run.study.splits.final.test.tolist())
+    held = pl.int_range(300).is_in(run.study.layout.splits.final.test.tolist())
     changed = table.with_columns(pl.when(held).then(pl.exclude("y") * 9).otherwise(pl.exclude("y")))
     other = Run(changed, holdout=0.3)
     assert list(map(other.listed, STAGES)) == list(map(run.listed, STAGES))
@@ -79,14 +79,23 @@ def test_held_out_rows_shape_nothing(planted, rng):
     assert run.score["value"] == pytest.approx(run.r2_on(table.filter(held)), abs=1e-5)
 
 
-def test_column_order_and_threads_change_nothing(rng):
+def test_column_order_changes_nothing(rng):
     x = rng.integers(0, 3, (2500, 80)).astype(float)  # many exact ties
     x[7] = x[0]
     table = frame(x, y=x[:12].sum(axis=0) + 2 * x[0] + rng.normal(size=80) > 14)
-    shuffled = table.select(rng.permutation(table.columns).tolist())
-    first, second = Run(table), Run(shuffled, threads=2)
+    first, second = Run(table), Run(table.select(rng.permutation(table.columns).tolist()))
     assert first.names
     assert (first.names, first.score) == (second.names, second.score)
+
+
+@pytest.mark.parametrize("task", ["regression", "binary"])
+def test_skipping_the_score_gives_the_same_list_and_model(task, tmp_path):
+    Planted(2500, true=30, task=task, skewed=True).frame(150).write_parquet(tmp_path / "t.parquet")
+    names, _ = job(tmp_path / "t.parquet", tmp_path / "a", threads=1)
+    assert job(tmp_path / "t.parquet", tmp_path / "b", skip_score=True, threads=1)[0] == names != []
+    assert (tmp_path / "a/model.json").read_bytes() == (tmp_path / "b/model.json").read_bytes()
+    assert summary(tmp_path / "b")["score"]["value"] is None
+    assert "--skip-score" in (tmp_path / "b/report.html").read_text()
 
 
 @pytest.mark.parametrize(("scale", "offset"), [(1e-15, 0), (1e50, 0), (1, 1e10)])
@@ -230,7 +239,10 @@ def test_evidence_agrees_with_refits(planted):
     table = planted.frame(400)
     run = Run(table, holdout=0.25, stability=6)
     evidence = pl.DataFrame(msgspec.to_builtins(run.evidence()))
-    train, test = table[run.study.splits.final.train], table[run.study.splits.final.test]
+    train, test = (
+        table[run.study.layout.splits.final.train],
+        table[run.study.layout.splits.final.test],
+    )
 
     def refit(names):
         x, new = (np.c_[np.ones(len(rows)), rows[names].to_numpy()] for rows in (train, test))

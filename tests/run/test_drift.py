@@ -6,8 +6,8 @@ import pytest
 from support import Run, frame, job, shell
 
 from featcut.errors import DataError
-from featcut.run.apply import Application
-from featcut.run.model_rows import NewTable
+from featcut.run.applying.apply import Application
+from featcut.run.applying.model_rows import NewTable
 from featcut.settings import Settings
 from featcut.validation.drift import DriftWatch
 

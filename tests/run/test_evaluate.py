@@ -12,8 +12,8 @@ from benchmarks.planted import Planted
 from featcut.errors import DataError, UsageError
 from featcut.model.saved import Model
 from featcut.report.page import render_evaluation
-from featcut.run.evaluation import Evaluator
-from featcut.run.model_rows import NewTable
+from featcut.run.applying.evaluation import Evaluator
+from featcut.run.applying.model_rows import NewTable
 from featcut.settings import Settings
 
 

@@ -18,11 +18,11 @@ from featcut.errors import DataError
 from featcut.readers import read_table
 from featcut.readers.matrices import grid
 from featcut.resources import Resources
-from featcut.run.apply import Application
-from featcut.run.evaluation import Evaluator
-from featcut.run.model_rows import NewTable
+from featcut.run.applying.apply import Application
+from featcut.run.applying.evaluation import Evaluator
+from featcut.run.applying.model_rows import NewTable
 from featcut.settings import Settings
-from featcut.stages.study import Study
+from featcut.stages.study import prepare
 
 QUICK = {"folds": "3", "linear": True, "threads": 1}
 
@@ -43,7 +43,7 @@ def predictions(out, data, absent_as_zero=False, **given):
 def study_of(path, placement=None, **given):
     settings, resources = Settings(target="y", **given), Resources(1, 10**9)
     table = read_table(path, settings, placement or Placement(), resources)
-    return Study(table, settings, Scanner(table.matrix, resources))
+    return prepare(table, settings, Scanner(table.matrix, resources))
 
 
 @pytest.mark.parametrize("mode", ["auto", "log", "rank", "logcpm", "clr", "snv", "derivative"])

@@ -30,7 +30,7 @@ def test_the_order_of_the_rows_changes_no_answer(seed):
     first = Run(table.sample(fraction=1, shuffle=True, seed=0))
     for keys in (["y"], [first.names[0], "y"]):
         listed = Run(table.sort(keys))
-        assert listed.study.structure.inferred is None
+        assert listed.study.layout.structure.inferred is None
         assert_same_answer(first, listed)
 
 
@@ -64,13 +64,13 @@ def test_a_sorted_file_is_no_series(rng, keys):
     x[20:] += 4 * site
     table = frame(x, site=site, y=size + rng.normal(0, 0.3, 400)).sort(keys)
     for listed in (table, table.drop("site")):
-        assert study(listed).structure.inferred is None
+        assert study(listed).layout.structure.inferred is None
 
 
 def test_a_series_without_dates_gets_cautious_folds_and_no_trend(rng):
     walks = rng.normal(size=(40, 300)).cumsum(axis=1)
     found = study(frame(walks[1:], y=walks[0]))
-    assert [np.ptp(fold.test) + 1 for fold in found.splits.folds] == [60] * 5
+    assert [np.ptp(fold.test) + 1 for fold in found.layout.splits.folds] == [60] * 5
     assert not len(found.final.trend)
 
 
@@ -79,16 +79,16 @@ def test_a_value_of_the_outcome_is_real_if_columns_predict_it(rng, special, usua
     x = rng.normal(size=(10, 500))
     y = usual * (1 + rng.normal(0, 0.1, 500))
     predicted = frame(x, y=np.where(x[1] + rng.normal(size=500) > 1.7, special, y))
-    assert study(predicted).outcome_codes == []
+    assert study(predicted).layout.codes == []
     at_random = frame(x, y=np.where(rng.random(500) < 0.1, special, y))
-    assert study(at_random).outcome_codes == [special]
-    assert study(at_random, missing=("none",)).outcome_codes == []
+    assert study(at_random).layout.codes == [special]
+    assert study(at_random, missing=("none",)).layout.codes == []
 
 
 def test_the_censoring_time_is_no_code(rng):
     died = rng.random(300) < 0.3
     table = frame(rng.normal(size=(5, 300)), y=np.where(died, rng.integers(1, 15, 300), 90))
-    assert study(table.with_columns(event=died)).target.known.all()
+    assert study(table.with_columns(event=died)).layout.target.known.all()
 
 
 def test_missing_none_leaves_the_codes_in_the_features(rng):
@@ -120,7 +120,7 @@ def test_a_column_that_predicts_is_not_set_aside_for_its_name_or_order(rng, name
     values = draw(rng)
     y = values / values.std() + rng.normal(0, 0.5, 400)
     found = study(frame(rng.normal(size=(10, 400)), y=y, **{name: values}))
-    assert (found.table.set_aside, found.structure.inferred) == ({}, None)
+    assert (found.table.set_aside, found.layout.structure.inferred) == ({}, None)
 
 
 def test_the_saved_model_keeps_levels_that_come_in_turn(rng):
@@ -168,11 +168,11 @@ def test_the_holdouts_outcomes_are_no_evidence_of_groups(rng):
     who = np.repeat(np.arange(40), 3)
     table = frame(rng.normal(size=(20, 120)), y=rng.normal(size=120), patient=who)
     first = study(table, holdout=0.25)
-    held = first.splits.final.test
+    held = first.layout.splits.final.test
     changed = table["y"].clone().scatter(held, table["y"][held] + 1e-9)
     second = study(table.with_columns(changed), holdout=0.25)
-    assert first.structure.inferred == second.structure.inferred
-    assert not set(who[held]) & set(who[first.splits.final.train])
+    assert first.layout.structure.inferred == second.layout.structure.inferred
+    assert not set(who[held]) & set(who[first.layout.splits.final.train])
 
 
 def test_folds_with_the_same_training_rows_are_one(rng):

@@ -14,8 +14,8 @@ import pytest
 from support import ENVIRONMENT, ROOT, job, shell, summary
 
 from featcut.errors import DataError
-from featcut.run.apply import Application
-from featcut.run.model_rows import NewTable
+from featcut.run.applying.apply import Application
+from featcut.run.applying.model_rows import NewTable
 from featcut.settings import STAGES, Settings
 
 

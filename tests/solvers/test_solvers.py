@@ -7,8 +7,8 @@ from support import TASKS, example
 from featcut.errors import ConvergenceError
 from featcut.families.multiclass import Multiclass
 from featcut.families.regression import Regression
+from featcut.solvers.gram import Gram
 from featcut.solvers.newton import minimise, prior, refit
-from featcut.solvers.projection import Projection
 from featcut.solvers.ridge import Components, ridge_fit
 from featcut.solvers.sandwich import variance_inflations
 from featcut.solvers.subset import Subset
@@ -76,24 +76,15 @@ def test_a_refit_of_many_classes_reaches_newtons_optimum():
     assert found == pytest.approx(best, abs=2)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_pruning_takes_the_column_that_a_refit_finds_best(seed):
-    x, y, free = problem(seed, columns=15)
-    goal = np.random.default_rng(seed).normal(size=(15, 1))
-    projection = Projection(x, np.arange(15), 1, Regression(y[None], np.ones(30)), goal)
-    ridge = 0.1 * 30 * free * min(1, (goal.T @ x).var() / np.square(goal[1:]).sum())
-    padded = np.hstack([x, np.diag(np.sqrt(ridge))])
-
-    def fit(members):
-        return np.linalg.lstsq(padded[members].T, padded.T @ goal)
-
-    members = [0]
-    for column in projection.forward_selection([np.array([9]), np.arange(15)], 0.1):
-        allowed = set(range(15)) - set(members) if members[1:] else {9}
-        assert column == min(allowed, key=lambda each: fit([*members, each])[1].sum())
-        members = sorted([*members, column])
-        assert projection.coefficients(np.array(members), 0.1) == pytest.approx(fit(members)[0])
-    assert len(members) == 15
+@pytest.mark.parametrize("kind", [Gram.whole, Gram.by_rows])
+def test_a_gram_solves_and_drops_terms_as_a_refit_does(kind):
+    x, y, _ = problem(0, columns=8)
+    weights, none = np.random.default_rng(0).uniform(0.5, 2, len(y)), np.zeros(len(x))
+    right, members = x @ (weights * y)[:, None], np.array([0, 2, 3, 7])
+    refit = np.linalg.lstsq((x[members] * weights**0.5).T, (y * weights**0.5)[:, None])[0]
+    assert kind(x, weights).solve(members, right, none) == pytest.approx(refit)
+    everything = Subset(kind(x, weights), right, none, np.arange(len(x)))
+    assert everything.coef_without([1, 4, 5, 6])[members] == pytest.approx(refit)
 
 
 def test_ridge_agrees_with_scikit_learn():
@@ -119,7 +110,7 @@ def test_every_closed_form_gain_equals_a_refit(seed):
         gram = x[members] @ x[members].T + np.diag(ridge[members])
         return np.trace((x[members] @ y).T @ np.linalg.solve(gram, x[members] @ y))
 
-    subset = Subset(x, x @ y, ridge, np.array([0, 5, 7]))
+    subset = Subset(Gram.by_rows(x, np.ones(x.shape[1])), x @ y, ridge, np.array([0, 5, 7]))
     for _ in range(6):
         members = subset.members.tolist()
         now, slot = explained(members), rng.integers(1, len(members))

@@ -44,11 +44,12 @@ def learned_by(run, fold):
 
 @pytest.mark.parametrize("variant", VARIANTS)
 @pytest.mark.parametrize("task", TASKS)
-def test_a_fold_never_sees_its_test_outcomes(task, variant):
-    given = VARIANTS[variant]
+def test_a_fold_never_sees_its_test_outcomes(task, variant, monkeypatch):
+    monkeypatch.setattr("featcut.tuning.POOL_COLUMNS", (10, 15))  # so that rescreens have work
+    given = {"screen_keep": "25"} | VARIANTS[variant]
     table, fold = table_for(task, given), 1
     first = Run(table, task=task, **given)
-    test = first.study.splits.folds[fold].test
+    test = first.study.layout.splits.folds[fold].test
     outcome = [name for name in ("y", "event") if name in table.columns]
     others = np.random.default_rng(1).choice(ROWS, len(test))
     changed = table.with_columns(table[n].clone().scatter(test, table[n][others]) for n in outcome)
@@ -58,6 +59,14 @@ def test_a_fold_never_sees_its_test_outcomes(task, variant):
     assert lists == other_lists
     assert said == pytest.approx(other_said, abs=1e-9)
     assert first.score != second.score
+    assert len(lists[0]) <= 25
+
+
+def test_the_sealed_table_needs_its_rescreens(monkeypatch):
+    monkeypatch.setattr("featcut.tuning.POOL_COLUMNS", (10, 15))
+    run = Run(table_for("regression", {}), screen_keep="25")
+    scores = run.table("swap").filter(pl.col("score").is_not_null())
+    assert set(scores["name"]) - set(run.listed("screen"))
 
 
 def test_the_score_is_that_of_the_held_out_table():

@@ -13,6 +13,7 @@ from featcut.data.matrix.protocol import Matrix
 from featcut.data.matrix.scanner import Kernel, Scanner
 from featcut.data.matrix.store import Cluster
 from featcut.errors import DataError, FeatcutError, UsageError
+from featcut.executors import Backend
 from featcut.resources import Resources
 
 _CONNECT_SECONDS = 5
@@ -72,6 +73,10 @@ def _result(client: Any, future: Any) -> Any:
             return future.result(timeout=1)
         except TimeoutError:
             client.wait_for_workers(1, timeout=_WORKER_SECONDS)
+
+
+def as_backend(cluster: Cluster) -> Backend:
+    return lambda work, sets, tasks: enumerate(cluster(partial(work, sets), tasks))
 
 
 class ClusterScanner(Scanner):

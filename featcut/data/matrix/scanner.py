@@ -1,6 +1,7 @@
 """One block-wise pass over chosen columns. Threads and Dask are two ways to run it."""
 
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,10 @@ class Scanner:
     def __init__(self, matrix: Matrix, resources: Resources) -> None:
         self.matrix = matrix
         self.resources = resources
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker scans by itself, on one thread."""
+        return Scanner, (self.matrix, Resources(1, self.resources.memory))
 
     def scan(self, kernel: Kernel, columns: Indices, work: str) -> Floats:
         """The kernel's row for each of the ascending `columns`."""

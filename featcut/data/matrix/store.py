@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from featcut import memory
 from featcut.arrays import Floats, Indices
 from featcut.data.matrix.dense import DenseMatrix, map_cells
 from featcut.data.matrix.preallocation import Preallocation
@@ -28,9 +29,6 @@ _LEAST_SHARE = 2.0**-8  # of its shift; a value of that size keeps five digits
 # Rows become columns a tile at a time, so that the work stays in the processor's cache.
 # A power of two as the width would send all its rows to the same cache lines.
 _TILE_COLUMNS, _TILE_CELLS = 2_000, 1 << 23
-# Beside the cells: the libraries and working blocks; names, scores and file metadata per column;
-# the IDs, and each training set's outcome and residuals, per row.
-_BASE_BYTES, _COLUMN_BYTES, _ROW_BYTES = 600_000_000, 4_000, 1_500
 
 Spread = Callable[[Callable[[int], None], Iterable[int]], Iterable[None]]
 Cluster = Callable[[Callable[[Any], Any], list[Any]], Iterator[Any]]  # a `map` on its workers
@@ -52,11 +50,11 @@ class Placement:
 
     def expecting(self, size: int) -> Placement:
         """Starts to claim memory for a store of about `size` bytes, if there is plenty."""
-        plenty = _BASE_BYTES + 2 * size <= self.memory
+        plenty = 2 * (memory.BASE_BYTES + size) <= self.memory
         return replace(self, preallocation=Preallocation(size // CELL_BYTES)) if plenty else self
 
     def _fits(self, size: int, rows: int, columns: int) -> bool:
-        return _BASE_BYTES + columns * _COLUMN_BYTES + rows * _ROW_BYTES + size <= self.memory
+        return 2 * memory.BASE_BYTES + memory.for_run(rows, columns) + size <= self.memory
 
     def file_for(self, size: int, rows: int, columns: int) -> Path | None:
         """Where so many bytes of a table of this shape go; None for the memory."""

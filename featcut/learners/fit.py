@@ -1,0 +1,103 @@
+"""A fitted model of one training set, as plain data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from msgspec.structs import astuple
+
+from featcut.arrays import Floats, Indices, linear
+from featcut.learners.catalog import Catalog
+from featcut.learners.design import Design
+from featcut.learners.rows import Rows
+from featcut.learners.training import TrainingSet
+from featcut.model.forest import Forest
+from featcut.model.preprocessing.outcome import from_log
+from featcut.model.saved import LogOutcome
+from featcut.model.terms import Term, column_of
+
+
+@dataclass(frozen=True)
+class Group:
+    """Near-alike variables that enter a model as their first principal component."""
+
+    members: list[int]
+    loadings: Floats
+    explained: float
+
+    def name(self, catalog: Catalog) -> str:
+        return f"pc1({'+'.join(catalog.names(map(column_of, self.members)))})"
+
+
+@dataclass(frozen=True)
+class Trees:
+    forest: Forest  # on the inputs of the fit's own design
+    importances: Floats  # per input, its share of what the splits gain
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A model of one training set. The intercept and the covariates are among its terms."""
+
+    terms: list[Term]
+    coef: Floats  # (terms, outputs), on the standardised terms
+    log_outcome: bool
+    groups: list[Group] = field(default_factory=list)
+    trees: Trees | None = None
+
+    @classmethod
+    def of(cls, design: Design, members: Indices, coef: Floats) -> Fit:
+        return cls([design.terms[member] for member in members], coef, design.training.log_outcome)
+
+    def on(self, design: Design) -> Floats:
+        """The coefficients of all the design's terms."""
+        coef = np.zeros((len(design.terms), self.coef.shape[1]))
+        coef[design.positions(self.terms)] = self.coef
+        return coef
+
+    def design(self, training: TrainingSet, precise: bool = True) -> Design:
+        return Design(training.on_scale(self.log_outcome), self.terms, precise)
+
+    def predict(self, training: TrainingSet, rows: Rows, mean: bool = True) -> Floats:
+        """The linear predictor in the outcome's own units; from a log scale, a mean or a median."""
+        design = self.design(training)
+        return self.in_own_units(design, self.eta(design, *design.with_inputs(rows)), mean)
+
+    def eta(self, design: Design, x: Floats, inputs: Floats) -> Floats:
+        """On the fitted scale, for the fit's own design."""
+        eta = linear(self.on(design), x)
+        return eta if self.trees is None else eta + self.trees.forest.predict(inputs)
+
+    def in_own_units(self, design: Design, eta: Floats, mean: bool = True) -> Floats:
+        scale = design.training.scale
+        if not mean or (log := self.retransformation(design)) is None:
+            return scale.backward(eta)
+        return from_log(scale.unstandardised(eta), *astuple(log))
+
+    def retransformation(self, design: Design) -> LogOutcome | None:
+        """The factor makes the training rows' predictions add up to their outcomes."""
+        scale, outcome = design.training.scale, design.outcome
+        if scale.log_origin is None:
+            return None
+        observed = scale.unstandardised(outcome.y[0])
+        fitted = np.minimum(
+            scale.unstandardised(self.eta(design, design.x, design.inputs)[0]), observed.max()
+        )
+        totals = (outcome.weights @ np.exp(each - observed.max()) for each in (observed, fitted))
+        return LogOutcome(scale.log_origin, float(np.divide(*totals)), float(observed.max()))
+
+
+@dataclass(frozen=True)
+class Tuned:
+    """A training set's model, and the models that the same choices give on its inner folds."""
+
+    fit: Fit
+    inner: list[Fit]
+
+
+def out_of_fold(training: TrainingSet, inner: Sequence[Fit]) -> Floats:
+    """What the inner folds' models predict for the training set's `validated` rows."""
+    folds = zip(training.inner_folds, inner, strict=True)
+    return training.pooled(
+        [fit.predict(fold.training, fold.validation, mean=False) for fold, fit in folds]
+    )

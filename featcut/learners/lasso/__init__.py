@@ -1,0 +1,1 @@
+"""The work of `lasso` on one training set, from `selection.py` down."""

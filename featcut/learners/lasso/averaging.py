@@ -1,0 +1,125 @@
+"""Model averaging: the inner folds choose the scales, and weigh the learners and their steps."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from featcut import tuning
+from featcut.arrays import Floats, linear
+from featcut.learners.lasso.folds import Curve, Folds, Scales
+from featcut.learners.swap.search import Shortlist
+from featcut.learners.training import TrainingSet
+from featcut.model.terms import Basis
+
+type Curves = dict[str, Curve]
+
+
+@dataclass(frozen=True)
+class Average:
+    scales: Scales
+    shares: dict[str, Floats]  # per learner, the weight of each step of its path
+    unexplained: float  # 1 - R² out of fold, as Cox and Snell generalise it
+    search_is_proven: bool  # its terms did better than none, or must be taken on trust
+
+    @property
+    def search_stands_alone(self) -> bool:
+        return self.shares["search"].sum() == 1
+
+    def of(self, paths: dict[str, list[Floats]]) -> Floats:
+        """Past its end, a path stays where it ended."""
+        total = np.zeros_like(paths["search"][0])
+        for name, shares in self.shares.items():
+            for step, share in enumerate(shares * bool(paths[name])):
+                total += share * paths[name][min(step, len(paths[name]) - 1)] if share else 0
+        return total
+
+
+def exponential_weights(deviances: Floats, temperature: float) -> Floats:
+    """A model whose deviance is worse by `temperature` gets 1/e of the weight."""
+    weights = np.exp((deviances.min() - deviances) / temperature)
+    return weights / weights.sum()
+
+
+def best_scales(training: TrainingSet, shortlists: list[Shortlist]) -> tuple[Folds, Curves]:
+    """A skewed outcome leaves its logarithm if that predicts better in the outcome's own units."""
+    best = _best_columns(training, shortlists, training.log_outcome)
+    if training.unlogged is None:
+        return best
+    plain = _best_columns(training, shortlists, log_outcome=False)
+    saved = _squared_errors(*best) - _squared_errors(*plain)
+    is_better = saved.mean() > tuning.UNLOGGED_LEAD * saved.std() / np.sqrt(len(saved))
+    return plain if is_better else best
+
+
+def _best_columns(
+    training: TrainingSet, shortlists: list[Shortlist], log_outcome: bool
+) -> tuple[Folds, Curves]:
+    """Raw values, or shares of the row, replace the usual scale if the LASSO is clearly better."""
+    folds = Folds.of(training, shortlists, Scales(log_outcome, Basis.VALUE))
+    curves = {name: folds.walk(name) for name in ("null", "search", "lasso")}
+    columns, to_beat = shortlists[0].columns, curves["lasso"].best - tuning.CLEAR_GAIN
+    for basis in () if _search_is_decisive(folds, curves) else (Basis.RAW, Basis.DEPTH):
+        if len(training.catalog.having(columns, basis)) > tuning.SCALE_SHARE * len(columns):
+            other = Folds.of(training, shortlists, Scales(log_outcome, basis))
+            if (lasso := other.walk("lasso")).best < to_beat:
+                folds, to_beat = other, lasso.best
+                curves = {name: folds.walk(name) for name in ("null", "search")} | {"lasso": lasso}
+    return folds, curves
+
+
+def _squared_errors(folds: Folds, curves: Curves) -> Floats:
+    """Per row, of the best model so far. A log fit's medians become means, as in a saved model."""
+    training, best = folds.training, min(curves.values(), key=lambda curve: curve.best)
+    observed = training.observed.take(training.validated)
+    predicted = training.scale.backward(folds.pooled(best.best_coefs)).clip(max=observed.y.max())
+    if (origin := training.scale.log_origin) is not None:
+        predicted -= origin
+        predicted = origin + predicted * (observed.y - origin).sum() / predicted.sum()
+    return np.square((observed.y - predicted)[0] / abs(observed.y).max()) * observed.weights
+
+
+def _search_is_decisive(folds: Folds, curves: Curves) -> bool:
+    """On a spectrum, the LASSO is no measure of what ridge can do."""
+    lead = curves["lasso"].best - curves["search"].best
+    return lead >= tuning.DECISIVE_LEAD and not _cancels(folds)
+
+
+def _cancels(folds: Folds) -> bool:
+    """Whether the searched terms nearly cancel, as the bands of a spectrum do."""
+    design = folds.designs[0]
+    coef = folds.searched[0].on(design)
+    variance = linear(coef, design.x).var(axis=1).sum()
+    return bool(np.square(coef[design.fixed :]).sum() > tuning.CANCELLING * variance)
+
+
+def further_curves(folds: Folds, curves: Curves) -> Curves:
+    """Of the other learners that have a chance."""
+    more = {}
+    if not _search_is_decisive(folds, curves):
+        if tuning.MOST_RELAXED_TERMS:
+            more["refit"] = folds.walk("refit")
+        # On a spectrum, ridge's error can rise before the next faint component comes in.
+        more["ridge"] = folds.walk("ridge", to_the_end=_cancels(folds))
+    if any(len(term) > 1 for term in folds.searched[0].terms):
+        more["polynomial"] = folds.walk("polynomial")
+    return more
+
+
+def weigh(folds: Folds, curves: Curves, search_only: bool) -> Average:
+    effect = folds.training.null.design_effect
+    best = {name: curve.best / effect for name, curve in curves.items() if name != "null"}
+    weights = exponential_weights(np.array([*best.values()]), tuning.LEARNER_TEMPERATURE)
+    # Where ridge does as well, the folds cannot tell a few effects from many.
+    to_beat = min(
+        min(best.values()) + 2 * tuning.IDLE_GAIN, best.get("ridge", np.inf) - tuning.CLEAR_GAIN
+    )
+    found = len(folds.searched[0].terms) > folds.designs[0].fixed
+    if search_only or (found and best["search"] <= to_beat):
+        weights = np.array([float(name == "search") for name in best])
+    shares = {
+        name: weight * exponential_weights(curves[name].deviances, tuning.PATH_TEMPERATURE)
+        for name, weight in zip(best, weights, strict=True)
+    }
+    gain = max(curves["null"].best - min(best.values()) * effect, 0)
+    proven = search_only or curves["search"].best < curves["null"].best
+    return Average(folds.scales, shares, float(np.exp(-gain / folds.outcome.rows)), proven)

@@ -1,0 +1,70 @@
+"""From the average to models of few columns. With its coefficients as the goal, they minimise
+
+    |x'(b - goal)|² / rows + ridge |b - goal|²
+
+The second part stands for how new rows differ from these: without it, chance correlations among
+far more columns than rows would pass for stand-ins. All of it is float64, which spectra need.
+"""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+import numpy as np
+
+from featcut import tuning
+from featcut.arrays import Floats, Indices, Mask, linear
+from featcut.learners.design import Design
+from featcut.learners.fit import Fit
+from featcut.learners.lasso.averaging import Average
+from featcut.model.terms import column_of, columns_in, columns_of
+from featcut.solvers.gram import Gram
+from featcut.solvers.projection import row_weights
+from featcut.solvers.subset import Subset
+
+
+def pruned(
+    design: Design, goal: Floats, searched: Fit, average: Average, sizes: Iterable[int]
+) -> Iterator[Fit]:
+    """One for each of the ascending numbers of columns, until no column is left to add."""
+    first = design.positions(searched.terms if average.search_is_proven else [])
+    places, eta = _candidates(design, goal, first), linear(goal, design.x)
+    weights = row_weights(design.outcome, eta)
+    gram = Gram.whole(design.x[places], weights)
+    # Spectra are fitted by huge coefficients that cancel; the ridge must not outweigh the fit.
+    cancelling = eta.var(axis=1).sum() / (np.square(goal[design.fixed :]).sum() + 1e-300)
+    unit = min(1.0, cancelling) * design.outcome.rows * (places >= design.fixed)
+    choosing = tuning.SELECTION_RIDGE * average.unexplained**2 * unit
+    fitting = tuning.PROJECTION_RIDGE * average.unexplained * unit
+    fitted, goal = design.x[places] @ (eta * weights).T, goal[places]
+    subset = Subset(gram, fitted + choosing[:, None] * goal, choosing, places[: design.fixed])
+
+    terms = [design.terms[place] for place in places]
+    chosen = (terms[each] for each in _forward_selection(subset, np.isin(places, first)))
+    columns = set(design.training.catalog.always.tolist())
+    more = (c for term in chosen for c in map(column_of, term) if c not in columns)
+    needs, before = list(map(columns_in, terms)), -1
+    for size in sizes:
+        columns.update(islice(more, max(0, size - len(columns))))
+        if len(columns) == before:
+            return
+        # All the terms that need only these columns: more of them cost the user nothing.
+        members, before = np.flatnonzero([each <= columns for each in needs]), len(columns)
+        coef = gram.solve(members, fitted + fitting[:, None] * goal, fitting)
+        yield Fit.of(design, places[members], coef)
+
+
+def _candidates(design: Design, goal: Floats, first: Indices) -> Indices:
+    """The fixed terms, the searched ones, and the average's terms of its largest columns."""
+    sizes = np.square(goal).sum(axis=1)
+    largest = np.argsort(-sizes, kind="stable")[: tuning.MOST_TERMS]
+    columns = columns_of(design.terms[place] for place in np.r_[first, largest]).tolist()
+    own = np.array([place for column in columns for place in design.by_column[column]], np.intp)
+    return np.unique(np.r_[: design.fixed, first, own[sizes[own] > 0]])
+
+
+def _forward_selection(subset: Subset, first: Mask) -> Iterator[int]:
+    """The searched terms, then whichever best reproduces the rest of the average."""
+    for allowed in (first, 1):
+        while (gains := subset.addition_gains() * allowed).max() > 0:
+            subset.add(best := int(gains.argmax()))
+            yield best

@@ -1,0 +1,177 @@
+"""From one training set's shortlist to its model: average, prune, test for signal, and stack."""
+
+from dataclasses import dataclass, field, replace
+from itertools import islice
+
+import numpy as np
+
+from featcut.arrays import Floats, Indices
+from featcut.learners.design import Design
+from featcut.learners.fit import Fit, Tuned
+from featcut.learners.lasso.averaging import Average, best_scales, further_curves, weigh
+from featcut.learners.lasso.folds import Curve, Folds, Scales, design_of
+from featcut.learners.lasso.paths import lasso_penalties, paths_of
+from featcut.learners.lasso.pruning import pruned
+from featcut.learners.lasso.q_values import q_values
+from featcut.learners.lasso.shortening import shortened
+from featcut.learners.lasso.sizing import shortest_within, sizes_up_to_best
+from featcut.learners.lasso.stacking import stack
+from featcut.learners.lasso.trees import hints_at_interactions
+from featcut.learners.null import without_features
+from featcut.learners.signal.verdict import Signal, beats_chance, by_permutation
+from featcut.learners.swap.search import Shortlist
+from featcut.learners.training import TrainingSet
+from featcut.model.terms import Basis, columns_of
+from featcut.settings import Settings
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What the shortlists were chosen from."""
+
+    columns: Indices
+    variables: int  # how many those have
+    foreign: bool
+    ruled_out: list[str]  # the sets in which no column passed a test that the user asked for
+
+
+@dataclass(frozen=True)
+class LassoStep:
+    penalty: float  # per row
+    columns: Indices
+    score: float  # out of fold
+    is_best: bool
+
+
+@dataclass(frozen=True)
+class Selection:
+    model: Tuned
+    signal: Signal
+    # The rest tells how it came about. A fold that plainly has no signal leaves it out.
+    average: Average | None = None
+    goal: Floats | None = None  # the average's coefficients
+    lasso: list[LassoStep] = field(default_factory=list)
+    scores_by_size: dict[int, float] = field(default_factory=dict)  # that --within chose from
+    unconverged: list[str] = field(default_factory=list)
+    q_values: dict[int, float] = field(default_factory=dict)  # before --fdr shortens the list
+    tree_share: float = 0.0
+
+
+def select(
+    training: TrainingSet,
+    shortlists: list[Shortlist],
+    is_final: bool,
+    origin: Origin,
+    settings: Settings,
+) -> Selection:
+    """`shortlists` are the set's own, and then its inner folds'."""
+    signal = Signal(False) if training.key in origin.ruled_out else None
+    # Only what the search finds can be a signal that the columns do not show one by one.
+    if signal is None and not any(len(_features(training, s)) for s in shortlists[0].searched):
+        signal = by_permutation(training, origin.columns, settings.seed)
+    if signal is not None and not signal.found and not is_final:
+        return Selection(without_features(training), signal)
+
+    found, folds = _averaged_and_pruned(training, shortlists, origin.foreign, settings)
+    signal = signal or beats_chance(training, found.model, origin.columns, settings.seed)
+    model, features = found.model, _features(training, found.model.fit)
+    if not signal.found or not len(features):
+        return replace(found, model=without_features(training), signal=replace(signal, found=False))
+
+    if is_final or settings.fdr is not None:
+        rates = q_values(folds.designs[0], folds.searched[0], features, origin.variables, settings)
+        found = replace(found, q_values=rates)
+        confirmed = np.array([c for c, q in rates.items() if q <= (settings.fdr or 1)], np.intp)
+        if not len(confirmed):
+            return replace(found, model=without_features(training), signal=signal)
+        model = shortened(training, model, confirmed) if len(confirmed) < len(rates) else model
+
+    with_trees, tree_share = not settings.linear and not origin.foreign, 0.0
+    # A searched model is unshrunk and has its curves, so trees could only add interactions.
+    stands_alone = found.average is not None and found.average.search_stands_alone
+    if not stands_alone or (with_trees and hints_at_interactions(training, model.fit)):
+        model, tree_share = stack(training, model, with_trees, settings)
+    return replace(found, model=model, signal=signal, tree_share=tree_share)
+
+
+def _features(training: TrainingSet, fit: Fit) -> Indices:
+    return training.catalog.without_always(columns_of(fit.terms))
+
+
+def _averaged_and_pruned(
+    training: TrainingSet, shortlists: list[Shortlist], search_only: bool, settings: Settings
+) -> tuple[Selection, Folds]:
+    folds, curves = best_scales(training, shortlists)
+    curves |= {} if search_only else further_curves(folds, curves)
+    average, lasso = weigh(folds, curves, search_only), _lasso_steps(folds, curves["lasso"])
+    goals = [
+        average.of({name: [step[place] for step in own.coefs] for name, own in curves.items()})
+        for place in range(len(folds.designs))
+    ]
+    best_lasso = next(len(step.columns) for step in lasso if step.is_best)
+    sizes = sizes_up_to_best(folds, goals, average, best_lasso, settings)
+    size = sizes[-1] if settings.within is None else shortest_within(sizes, settings.within)
+    scores = {} if settings.within is None else {each.columns: each.score for each in sizes}
+    unconverged = [name for name, curve in curves.items() if not curve.converged]
+    return Selection(
+        size.model, Signal(False), average, goals[0], lasso, scores, unconverged
+    ), folds
+
+
+def _lasso_steps(folds: Folds, curve: Curve) -> list[LassoStep]:
+    design = folds.designs[0]
+    penalties = lasso_penalties(design) / design.outcome.rows
+    return [
+        LassoStep(
+            float(penalties[step]),
+            columns_of(_nonzero(design, coefs[0]).terms),
+            folds.score(folds.pooled(coefs)),
+            step == int(curve.deviances.argmin()),
+        )
+        for step, coefs in enumerate(curve.coefs)
+    ]
+
+
+def _nonzero(design: Design, coef: Floats) -> Fit:
+    used = np.flatnonzero(coef.any(axis=1))
+    return Fit.of(design, used, coef[used])
+
+
+def pruned_again(
+    training: TrainingSet,
+    shortlist: Shortlist,
+    goal: Floats | None,
+    average: Average,
+    sizes: list[int],
+) -> list[Fit]:
+    """At other sizes. Without a `goal`, the set is averaged with the weights of another."""
+    design, searched = design_of(training, shortlist, average.scales)
+    if goal is None:
+        paths, steps = paths_of(design, searched), average.shares
+        goal = average.of({name: [*islice(paths[name], len(steps[name]))] for name in steps})
+    return list(pruned(design, goal, searched, average, sizes))
+
+
+def keep_all(
+    training: TrainingSet,
+    shortlists: list[Shortlist],
+    is_final: bool,
+    origin: Origin,
+    settings: Settings,
+) -> Selection:
+    """Ridge on the whole shortlist, if that predicts at all."""
+    folds = Folds.of(training, shortlists, Scales(training.log_outcome, Basis.VALUE))
+    pairs = zip(folds.designs, folds.walk("ridge").best_coefs, strict=True)
+    fit, *inner = (Fit.of(design, np.arange(len(coef)), coef) for design, coef in pairs)
+    # Of a foreign list, only what clears the entry threshold is evidence.
+    tested = (
+        Tuned(folds.searched[0], [*folds.searched[1:]]) if origin.foreign else Tuned(fit, inner)
+    )
+    signal = Signal(False)
+    if training.key not in origin.ruled_out:
+        signal = beats_chance(training, tested, origin.columns, settings.seed)
+    if not signal.found:
+        return Selection(without_features(training), signal)
+    features = _features(training, fit) if is_final else origin.columns[:0]
+    rates = q_values(folds.designs[0], folds.searched[0], features, origin.variables, settings)
+    return Selection(Tuned(fit, inner), signal, q_values=rates)

@@ -1,0 +1,1 @@
+"""What the private folder keeps, so that finished work is not done again."""

@@ -1,0 +1,1 @@
+"""What a run leaves: its files, and the saved model."""
