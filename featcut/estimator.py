@@ -23,7 +23,7 @@ from featcut.readers import spelled_as, table_from_frame
 from featcut.readers.columns.durations import in_days
 from featcut.readers.columns.missing_codes import without_codes
 from featcut.resources import Resources
-from featcut.run.backends import backend_for
+from featcut.run.backends import backend_for, started_workers
 from featcut.run.chain import run_stages
 from featcut.run.output.export import export_model
 from featcut.settings import ROLES, STAGES, Settings, names_in
@@ -117,9 +117,10 @@ class FeatcutSelector(_Parameters, SelectorMixin, BaseEstimator):
         if (days := in_days(roles["target"])) is not None:
             roles["target"] = days
         resources = Resources.allowed(settings)
-        with _ONE_BLAS_THREAD.held(), ExitStack() as exits:
+        size = 4 * len(roles["target"]) * self.n_features_in_
+        with _ONE_BLAS_THREAD.held(), started_workers(size, settings, resources) as workers:
             table = replace(table_from_frame(X, settings, resources), roles=pl.DataFrame(roles))
-            backend = exits.enter_context(backend_for(table, settings, resources))
+            backend = backend_for(table, workers, settings, resources)
             study = prepare(table, spelled_as(table, settings), Scanner(table.matrix, resources))
             final = run_stages(plan := make_plan(study, backend))["merge"]
             assert isinstance(final.value, Fitted)

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 
+from featcut import tuning
 from featcut.errors import DataError
 
 BASE_BYTES = 300_000_000  # the libraries and a scan's blocks, which the budget does not count
@@ -13,7 +14,7 @@ WORKER_BYTES = 500_000_000  # a process with its libraries, its copy of the tabl
 _COLUMN_BYTES = 3_500  # a name, its scores, and the file's metadata
 _ROW_BYTES, _CLASS_BYTES = 800, 150  # an ID and a place in each training set; a further class there
 _TERM_BYTES = 40  # per row and term of a design, with its folds' designs and the solvers' copies
-_USUAL_TERMS = 40
+_USUAL_TERMS = 30  # beside the columns that a search is offered at once
 _SMALL = 50_000_000  # so little fits within the base
 
 
@@ -32,7 +33,8 @@ def beside_cells(rows: int, columns: int, outputs: int = 1) -> int:
 
 def for_run(rows: int, columns: int, outputs: int = 1) -> int:
     """The same, with room for one usual task."""
-    return beside_cells(rows, columns, outputs) + rows * _USUAL_TERMS * _TERM_BYTES
+    terms = min(columns, tuning.RESCREENED) + _USUAL_TERMS
+    return beside_cells(rows, columns, outputs) + rows * terms * _TERM_BYTES
 
 
 def require(needed: int, budget: int) -> None:

@@ -189,7 +189,7 @@ class Settings:
     )
 
     threads: int | None = _setting(
-        None, "running", "N", "Threads for all libraries; default: all.", check=_POSITIVE
+        None, "running", "N", "The most cores to use; default: all.", check=_POSITIVE
     )
     memory: str | None = _setting(
         None,
@@ -199,7 +199,7 @@ class Settings:
         check=(lambda size: byte_count(size), "a size"),
     )
     scheduler: str | None = _setting(
-        None, "running", "ADDRESS", "Run the column scans on this Dask cluster."
+        None, "running", "ADDRESS", "Run the scans and the fits on this Dask cluster."
     )
 
     def __post_init__(self) -> None:

@@ -149,9 +149,9 @@ MANY_CLASSES = 10  # more are refitted by conjugate gradients, so their models n
 PATIENCE, OVERSHOOT = 3, 20.0
 LEVELLED_GAIN = 0.002  # of its gain so far: from SCOUTED_ROWS rows on, a step of less ends a path
 # In model averaging, a deviance that is worse by this gets 1/e of the weight: along one path, and
-# between rivals, whose deviances are less correlated. Chosen on the tuning tables.
+# between learners, whose deviances are less correlated. Chosen on the tuning tables.
 PATH_TEMPERATURE, LEARNER_TEMPERATURE = 4.0, 16.0
-DECISIVE_LEAD = 60.0  # with this lead of the search over the LASSO, other rivals never won
+DECISIVE_LEAD = 60.0  # with this lead of the search over the LASSO, other learners never won
 CANCELLING = 20.0  # unless its squared coefficients are so many times its variance, as on spectra
 SCALE_SHARE = 0.1  # of the shortlist; for fewer columns, the search's own choice of scales serves
 # Pruning's ridge, where the share u of the variance is noise: times u² while it picks columns, and

@@ -32,5 +32,5 @@ CURVES = (
     *(Curve("hinge", low=knot / 2) for knot in range(-2, 3)),
     *(Curve("hinge", high=knot / 2) for knot in range(-2, 3)),
 )
-BOWLS = range(6)  # the places of those that a straight line cannot stand in for
+BOWLS = 6  # the first so many are those that a straight line cannot stand in for
 KNOT_STEP = 1 / 16  # every knot is a multiple of this

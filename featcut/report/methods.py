@@ -13,7 +13,7 @@ _MODELS = {
     "count": "Poisson",
     "survival": "Cox proportional hazards",
 }
-_RIVALS = {
+_LEARNERS = {
     "search": "the stepwise model",
     "lasso": "the LASSO",
     "refit": "the relaxed LASSO",
@@ -103,12 +103,14 @@ def _stage(saved: Saved, facts: Facts) -> str:
 
 
 def _lasso(saved: Saved, facts: LassoFacts) -> str:
-    settings, rivals = (
+    settings, learners = (
         saved.settings,
-        [_RIVALS[n] for n, w in facts.blend.items() if w and n in _RIVALS],
+        [_LEARNERS[n] for n, w in facts.blend.items() if w and n in _LEARNERS],
     )
-    source = f"An average of {_and(rivals)}, weighted by cross-validation," if rivals[1:] else ""
-    source = source or _and(rivals).replace("the", "The", 1).replace("ridge", "Ridge", 1)
+    source = (
+        f"An average of {_and(learners)}, weighted by cross-validation," if learners[1:] else ""
+    )
+    source = source or _and(learners).replace("the", "The", 1).replace("ridge", "Ridge", 1)
     sentences = [f"{source} was reduced by forward selection to a size chosen by cross-validation."]
     optional = (
         (settings.max_features, f"At most {settings.max_features} columns were allowed."),

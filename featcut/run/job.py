@@ -1,8 +1,9 @@
 """Runs stages on a data file and a results folder, reusing whatever is already finished."""
 
+import sys
 import warnings
 from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,14 +11,13 @@ from typing import Any
 from featcut.data.matrix.scanner import Scanner
 from featcut.data.matrix.store import Cluster
 from featcut.data.table import Table
-from featcut.executors import Backend
 from featcut.readers import read_table, spelled_as
 from featcut.resources import Progress, Resources
 from featcut.results.folder import Folder
 from featcut.results.layout import FEATURES, MODEL, REPORT, SUMMARY
 from featcut.results.manifest import published
 from featcut.results.saved import Saved
-from featcut.run.backends import backend_for
+from featcut.run.backends import backend_for, started_workers
 from featcut.run.cache.kept_scans import KeptScans
 from featcut.run.cache.keys import digest, file_key, require_unchanged
 from featcut.run.cache.records import Records, StageRecord
@@ -92,6 +92,7 @@ class _Runner:
         self._job, self._folder, self._records, self._exits = job, folder, records, exits
         self._handover, self._settings = handover, handover.settings
         self._keeps_table, self._needs_target = len(stages) == 1, stages != ("variance",)
+        self._stages = set(stages)
         self._source, self._labels = source, file_key(handover.settings.labels)
         self._key, self._last = handover.key, handover.record
         self._value: Value | None = None
@@ -157,24 +158,26 @@ class _Runner:
         resources = Resources.allowed(settings, self._job.progress)
         key = digest(self._source, self._labels, settings.of("file", "study"))
         kept: Keeper = KeptScans(self._folder, key) if self._keeps_table else keep_nothing
-        backends: AbstractContextManager[Backend]
         if settings.scheduler is None:
-            table = self._table(resources, in_file=self._keeps_table)
-            scanner, backends = (
-                Scanner(table.matrix, resources),
-                backend_for(table, settings, resources),
+            # Only these two stages have tasks enough to pay for a worker.
+            size = (
+                self._job.data.stat().st_size if {"swap", "lasso"} & self._stages else sys.maxsize
             )
+            workers = self._exits.enter_context(started_workers(size, settings, resources))
+            table = self._table(resources, in_file=self._keeps_table)
+            scanner, cluster = Scanner(table.matrix, resources), None
         else:
             from featcut.data.matrix.cluster import ClusterScanner, as_backend, connect
 
             cluster = self._exits.enter_context(connect(settings.scheduler))
             table = self._table(resources, in_file=True, cluster=cluster)
             scanner = ClusterScanner(table.matrix, resources, cluster)
-            backends = nullcontext(as_backend(cluster))
+        study = prepare(table, spelled_as(table, settings), scanner, kept)
         if not self._needs_target:
-            return prepare(table, spelled_as(table, settings), scanner, kept)
-        backend = self._exits.enter_context(backends)
-        return make_plan(prepare(table, spelled_as(table, settings), scanner, kept), backend)
+            return study
+        if cluster is not None:
+            return make_plan(study, as_backend(cluster))
+        return make_plan(study, backend_for(table, workers, settings, resources))
 
     def _table(self, resources: Resources, in_file: bool, cluster: Cluster | None = None) -> Table:
         settings, data = self._settings, self._job.data

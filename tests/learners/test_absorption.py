@@ -32,7 +32,7 @@ def named(site):
 
 
 def searched(run):
-    fit = run.results["swap"].value.shortlists[run.study.final.key].searched
+    fit = run.results["swap"].value.shortlists[run.study.final.key].searched[0]
     return fit.terms[Design(run.study.final, []).fixed :]
 
 

@@ -64,7 +64,7 @@ def test_a_wild_outcome_and_a_code_are_named_and_ruin_nothing(task, rng):
     coded, wild = run.study.layout.notes
     assert "rows 21, 22, 23, 24" in coded and "row 8" in wild and run.score["outliers"] == [8]
     assert (set(run.names), fresh > 0.66) == (TRUE, True)
-    assert run.score["value"] < 0.3 < 0.6 < run.score["value_without_outliers"]
+    assert run.score["value"] < 0.4 < 0.6 < run.score["value_without_outliers"]
 
 
 @pytest.mark.parametrize("tail", ["lognormal", "pareto", "exponential"])

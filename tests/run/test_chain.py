@@ -90,7 +90,9 @@ def test_column_order_changes_nothing(rng):
 
 @pytest.mark.parametrize("task", ["regression", "binary"])
 def test_skipping_the_score_gives_the_same_list_and_model(task, tmp_path):
-    Planted(2500, true=30, task=task, skewed=True).frame(150).write_parquet(tmp_path / "t.parquet")
+    Planted(2500, true=12, r2=0.9, task=task, skewed=True).frame(150).write_parquet(
+        tmp_path / "t.parquet"
+    )
     names, _ = job(tmp_path / "t.parquet", tmp_path / "a", threads=1)
     assert job(tmp_path / "t.parquet", tmp_path / "b", skip_score=True, threads=1)[0] == names != []
     assert (tmp_path / "a/model.json").read_bytes() == (tmp_path / "b/model.json").read_bytes()

@@ -5,7 +5,6 @@ import re
 import signal
 import subprocess
 import sys
-import time
 from functools import partial
 
 import numpy as np
@@ -14,9 +13,10 @@ import pytest
 from support import ENVIRONMENT, frame, job, shell
 
 from benchmarks.planted import Planted
-from featcut import executors, memory
+from featcut import memory
 from featcut.errors import DataError
-from featcut.executors import Executor, on_processes, on_threads
+from featcut.executors import Executor, on_threads
+from featcut.processes import Worker, on_processes
 from featcut.resources import Resources
 from featcut.run import backends
 
@@ -28,14 +28,14 @@ def test_several_cores_give_the_files_of_one(backend, tmp_path, monkeypatch):
     table, sent = Planted(2000, true=30, task="binary", skewed=True).frame(120), []
     table.write_parquet(data := tmp_path / "t.parquet")
     job(data, tmp_path / "one", threads=1)
-    run, holding = executors._Worker.run, executors._Worker.holding
+    run, holding = Worker.run, Worker.holding
 
     def once_ready(worker, sets):
         holding(worker, sets).result()
         return holding(worker, sets)
 
-    monkeypatch.setattr(executors._Worker, "holding", once_ready)
-    monkeypatch.setattr(executors._Worker, "run", lambda *task: sent.append(1) or run(*task))
+    monkeypatch.setattr(Worker, "holding", once_ready)
+    monkeypatch.setattr(Worker, "run", lambda *task: sent.append(1) or run(*task))
     monkeypatch.setattr(backends, "_COPIED_ROWS", 200 if backend == "processes" else 0)
     job(data, tmp_path / "two", threads=2, memory="4GB")
     assert (len(sent) > 10) == (backend == "processes")
@@ -43,17 +43,19 @@ def test_several_cores_give_the_files_of_one(backend, tmp_path, monkeypatch):
         assert (tmp_path / "one" / name).read_bytes() == (tmp_path / "two" / name).read_bytes()
 
 
-def test_an_error_or_a_death_in_a_worker_is_an_error_here():
-    def work(fault, own, parent):
-        return time.sleep(0.2) if os.getpid() == parent else fault()
-
-    def fail():
-        raise DataError("bad rows")
-
-    for fault, said in ((fail, "bad rows"), (lambda: os._exit(9), "was killed")):
-        with on_processes(1, []) as backend, pytest.raises(DataError, match=said):
-            executor = Executor(range(200), backend, ROOMY)
-            executor.each("", partial(work, fault), dict.fromkeys(range(200), os.getpid()))
+@pytest.mark.parametrize(
+    ("work", "error", "said"),
+    [
+        (divmod, ZeroDivisionError, "by zero"),
+        (partial(os.execl, "/bin/true", "true"), DataError, "killed"),
+    ],
+)
+def test_an_error_or_a_death_in_a_worker_is_an_error_here(work, error, said):
+    sets, task = (1, 0) if work is divmod else ("", "")
+    (worker := Worker([])).holding(sets).result()
+    with pytest.raises(error, match=said):
+        list(on_processes([worker], work, sets, [task]))
+    worker.stop()
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
@@ -63,7 +65,7 @@ def test_no_process_outlives_a_run(ending, noise, tmp_path):
         assert any(line.startswith(b"screen:") for line in run.stderr)
         children = psutil.Process(run.pid).children(recursive=True)
         run.send_signal(ending)
-        assert b"Traceback" not in run.stderr.read()
+        assert not re.search(rb"Traceback|Warning", run.stderr.read())
     _, left = psutil.wait_procs(children, timeout=5)
     assert children
     assert all(each.status() == psutil.STATUS_ZOMBIE for each in left)

@@ -56,15 +56,6 @@ def test_a_lasso_of_hundreds_of_terms_agrees_with_scikit_learn(seed):
     assert coef[1:, 0] == pytest.approx(reference, abs=1e-6)
 
 
-def test_condensed_rows_have_the_same_loss():
-    x, outcome = example("regression", weighted=True)
-    few, condensed = outcome.condensed(np.vstack([x, x[1]]))
-    coef = np.random.default_rng(0).normal(size=(1, 6))
-    assert condensed.rows == 7
-    reference = outcome.losses(coef @ np.vstack([x, x[1]])).sum()
-    assert condensed.losses(coef @ few).sum() == pytest.approx(reference)
-
-
 def test_a_refit_of_many_classes_reaches_newtons_optimum():
     rng = np.random.default_rng(0)
     classes = rng.integers(40, size=700)

@@ -109,7 +109,7 @@ def test_each_fold_fills_missing_cells_from_its_own_rows(rng):
     x[rng.random(x.shape) < 0.2] = np.nan
     own = study(frame(x, y=y), preprocess="none")
     statistics = single_statistics(own.folds, own.candidates)
-    for found, rows in zip(statistics.T, own.splits.folds, strict=True):
+    for found, rows in zip(statistics.T, own.layout.splits.folds, strict=True):
         seen = x[:, rows.train]
         seen = np.where(np.isnan(seen), np.nanmean(seen, axis=1, keepdims=True), seen)
         reference = len(rows.train) * np.corrcoef(seen, y[rows.train])[-1, :-1] ** 2

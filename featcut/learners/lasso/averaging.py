@@ -6,12 +6,12 @@ import numpy as np
 
 from featcut import tuning
 from featcut.arrays import Floats, linear
-from featcut.learners.lasso.folds import Curve, Folds, Scales
+from featcut.learners.lasso.folds import Folds, Scales, Walked
 from featcut.learners.swap.search import Shortlist
 from featcut.learners.training import TrainingSet
 from featcut.model.terms import Basis
 
-type Curves = dict[str, Curve]
+type Walks = dict[str, Walked]
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ def exponential_weights(deviances: Floats, temperature: float) -> Floats:
     return weights / weights.sum()
 
 
-def best_scales(training: TrainingSet, shortlists: list[Shortlist]) -> tuple[Folds, Curves]:
+def best_scales(training: TrainingSet, shortlists: list[Shortlist]) -> tuple[Folds, Walks]:
     """A skewed outcome leaves its logarithm if that predicts better in the outcome's own units."""
     best = _best_columns(training, shortlists, training.log_outcome)
     if training.unlogged is None:
@@ -53,23 +53,23 @@ def best_scales(training: TrainingSet, shortlists: list[Shortlist]) -> tuple[Fol
 
 def _best_columns(
     training: TrainingSet, shortlists: list[Shortlist], log_outcome: bool
-) -> tuple[Folds, Curves]:
+) -> tuple[Folds, Walks]:
     """Raw values, or shares of the row, replace the usual scale if the LASSO is clearly better."""
     folds = Folds.of(training, shortlists, Scales(log_outcome, Basis.VALUE))
-    curves = {name: folds.walk(name) for name in ("null", "search", "lasso")}
-    columns, to_beat = shortlists[0].columns, curves["lasso"].best - tuning.CLEAR_GAIN
-    for basis in () if _search_is_decisive(folds, curves) else (Basis.RAW, Basis.DEPTH):
+    walks = {name: folds.walk(name) for name in ("null", "search", "lasso")}
+    columns, to_beat = shortlists[0].columns, walks["lasso"].best - tuning.CLEAR_GAIN
+    for basis in () if _search_is_decisive(folds, walks) else (Basis.RAW, Basis.DEPTH):
         if len(training.catalog.having(columns, basis)) > tuning.SCALE_SHARE * len(columns):
             other = Folds.of(training, shortlists, Scales(log_outcome, basis))
             if (lasso := other.walk("lasso")).best < to_beat:
                 folds, to_beat = other, lasso.best
-                curves = {name: folds.walk(name) for name in ("null", "search")} | {"lasso": lasso}
-    return folds, curves
+                walks = {name: folds.walk(name) for name in ("null", "search")} | {"lasso": lasso}
+    return folds, walks
 
 
-def _squared_errors(folds: Folds, curves: Curves) -> Floats:
+def _squared_errors(folds: Folds, walks: Walks) -> Floats:
     """Per row, of the best model so far. A log fit's medians become means, as in a saved model."""
-    training, best = folds.training, min(curves.values(), key=lambda curve: curve.best)
+    training, best = folds.training, min(walks.values(), key=lambda walked: walked.best)
     observed = training.observed.take(training.validated)
     predicted = training.scale.backward(folds.pooled(best.best_coefs)).clip(max=observed.y.max())
     if (origin := training.scale.log_origin) is not None:
@@ -78,9 +78,9 @@ def _squared_errors(folds: Folds, curves: Curves) -> Floats:
     return np.square((observed.y - predicted)[0] / abs(observed.y).max()) * observed.weights
 
 
-def _search_is_decisive(folds: Folds, curves: Curves) -> bool:
+def _search_is_decisive(folds: Folds, walks: Walks) -> bool:
     """On a spectrum, the LASSO is no measure of what ridge can do."""
-    lead = curves["lasso"].best - curves["search"].best
+    lead = walks["lasso"].best - walks["search"].best
     return lead >= tuning.DECISIVE_LEAD and not _cancels(folds)
 
 
@@ -92,10 +92,10 @@ def _cancels(folds: Folds) -> bool:
     return bool(np.square(coef[design.fixed :]).sum() > tuning.CANCELLING * variance)
 
 
-def further_curves(folds: Folds, curves: Curves) -> Curves:
+def further_learners(folds: Folds, walks: Walks) -> Walks:
     """Of the other learners that have a chance."""
     more = {}
-    if not _search_is_decisive(folds, curves):
+    if not _search_is_decisive(folds, walks):
         if tuning.MOST_RELAXED_TERMS:
             more["refit"] = folds.walk("refit")
         # On a spectrum, ridge's error can rise before the next faint component comes in.
@@ -105,9 +105,9 @@ def further_curves(folds: Folds, curves: Curves) -> Curves:
     return more
 
 
-def weigh(folds: Folds, curves: Curves, search_only: bool) -> Average:
+def weigh(folds: Folds, walks: Walks, search_only: bool) -> Average:
     effect = folds.training.null.design_effect
-    best = {name: curve.best / effect for name, curve in curves.items() if name != "null"}
+    best = {name: walked.best / effect for name, walked in walks.items() if name != "null"}
     weights = exponential_weights(np.array([*best.values()]), tuning.LEARNER_TEMPERATURE)
     # Where ridge does as well, the folds cannot tell a few effects from many.
     to_beat = min(
@@ -117,9 +117,9 @@ def weigh(folds: Folds, curves: Curves, search_only: bool) -> Average:
     if search_only or (found and best["search"] <= to_beat):
         weights = np.array([float(name == "search") for name in best])
     shares = {
-        name: weight * exponential_weights(curves[name].deviances, tuning.PATH_TEMPERATURE)
+        name: weight * exponential_weights(walks[name].deviances, tuning.PATH_TEMPERATURE)
         for name, weight in zip(best, weights, strict=True)
     }
-    gain = max(curves["null"].best - min(best.values()) * effect, 0)
-    proven = search_only or curves["search"].best < curves["null"].best
+    gain = max(walks["null"].best - min(best.values()) * effect, 0)
+    proven = search_only or walks["search"].best < walks["null"].best
     return Average(folds.scales, shares, float(np.exp(-gain / folds.outcome.rows)), proven)

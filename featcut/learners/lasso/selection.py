@@ -8,8 +8,8 @@ import numpy as np
 from featcut.arrays import Floats, Indices
 from featcut.learners.design import Design
 from featcut.learners.fit import Fit, Tuned
-from featcut.learners.lasso.averaging import Average, best_scales, further_curves, weigh
-from featcut.learners.lasso.folds import Curve, Folds, Scales, design_of
+from featcut.learners.lasso.averaging import Average, best_scales, further_learners, weigh
+from featcut.learners.lasso.folds import Folds, Scales, Walked, design_of
 from featcut.learners.lasso.paths import lasso_penalties, paths_of
 from featcut.learners.lasso.pruning import pruned
 from featcut.learners.lasso.q_values import q_values
@@ -101,24 +101,24 @@ def _features(training: TrainingSet, fit: Fit) -> Indices:
 def _averaged_and_pruned(
     training: TrainingSet, shortlists: list[Shortlist], search_only: bool, settings: Settings
 ) -> tuple[Selection, Folds]:
-    folds, curves = best_scales(training, shortlists)
-    curves |= {} if search_only else further_curves(folds, curves)
-    average, lasso = weigh(folds, curves, search_only), _lasso_steps(folds, curves["lasso"])
+    folds, walks = best_scales(training, shortlists)
+    walks |= {} if search_only else further_learners(folds, walks)
+    average, lasso = weigh(folds, walks, search_only), _lasso_steps(folds, walks["lasso"])
     goals = [
-        average.of({name: [step[place] for step in own.coefs] for name, own in curves.items()})
+        average.of({name: [step[place] for step in own.coefs] for name, own in walks.items()})
         for place in range(len(folds.designs))
     ]
     best_lasso = next(len(step.columns) for step in lasso if step.is_best)
     sizes = sizes_up_to_best(folds, goals, average, best_lasso, settings)
     size = sizes[-1] if settings.within is None else shortest_within(sizes, settings.within)
     scores = {} if settings.within is None else {each.columns: each.score for each in sizes}
-    unconverged = [name for name, curve in curves.items() if not curve.converged]
+    unconverged = [name for name, walked in walks.items() if not walked.converged]
     return Selection(
         size.model, Signal(False), average, goals[0], lasso, scores, unconverged
     ), folds
 
 
-def _lasso_steps(folds: Folds, curve: Curve) -> list[LassoStep]:
+def _lasso_steps(folds: Folds, walked: Walked) -> list[LassoStep]:
     design = folds.designs[0]
     penalties = lasso_penalties(design) / design.outcome.rows
     return [
@@ -126,9 +126,9 @@ def _lasso_steps(folds: Folds, curve: Curve) -> list[LassoStep]:
             float(penalties[step]),
             columns_of(_nonzero(design, coefs[0]).terms),
             folds.score(folds.pooled(coefs)),
-            step == int(curve.deviances.argmin()),
+            step == int(walked.deviances.argmin()),
         )
-        for step, coefs in enumerate(curve.coefs)
+        for step, coefs in enumerate(walked.coefs)
     ]
 
 

@@ -15,7 +15,6 @@ from featcut.model.terms import Basis, Term, columns_of, singles, variable
 from featcut.solvers.gram import Gram
 from featcut.solvers.subset import Subset
 
-_BOWLS = Basis.CURVE + np.array(BOWLS)
 _FARTHEST = 64  # deviations; it bounds the number of bins
 
 
@@ -29,14 +28,13 @@ def search_curves(
         members = members[catalog.level_counts[members] == 0][: tuning.LEADING_TERMS]
         # A member has paid for its column. A further term pays only for the choice among them.
         straight = singles(catalog.all_variables(members))
-        of_curve = limits.threshold(training, len(members) * len(CURVES))
-        bent = _promising(training, found.fit, members, of_curve / 2) if curved else []
-        of_bowl = limits.threshold(training, stricter=tuning.STRICTER)
-        thresholds = (
-            dict.fromkeys(singles(variable(bowls[:, None], _BOWLS).ravel()), of_bowl)
-            | dict.fromkeys(bent, of_curve)
-            | dict.fromkeys(straight, limits.threshold(training, len(straight)))
-        )
+        thresholds = dict.fromkeys(straight, limits.threshold(training, len(straight)))
+        if curved:
+            of_curve = limits.threshold(training, len(members) * len(CURVES))
+            of_bowl = limits.threshold(training, stricter=tuning.STRICTER)
+            offers = dict.fromkeys(bowls.tolist(), (BOWLS, of_bowl))
+            offers |= dict.fromkeys(members.tolist(), (len(CURVES), of_curve))
+            thresholds |= _promising_curves(training, found.fit, offers)
         if len(thresholds) == len(members):
             break
         before = set(found.fit.terms)
@@ -46,18 +44,22 @@ def search_curves(
     return found
 
 
-def _promising(training: TrainingSet, fit: Fit, members: Indices, least: float) -> list[Term]:
-    """Each member's best few curves, if they gain at least so much."""
-    design = Design(training, [*fit.terms, *singles(variable(members))])
+def _promising_curves(
+    training: TrainingSet, fit: Fit, offers: dict[int, tuple[int, float]]
+) -> dict[Term, float]:
+    """Each column is offered so many of the curves at a threshold. The best few come near it."""
+    design = Design(training, [*fit.terms, *singles(map(variable, offers))])
     residual, weights = design.working_residual(fit.on(design))
     inside = set(design.positions(term for term in fit.terms if len(term) == 1).tolist())
-    terms = []
-    for column in members.tolist():
+    thresholds: dict[Term, float] = {}
+    for column, (count, threshold) in offers.items():
+        z = design.inputs[design.slot[variable(column)]]
         own = design.x[sorted(inside.intersection(design.by_column[column]))]
-        gains = curve_gains(design.inputs[design.slot[variable(column)]], own, residual, weights)
+        gains = curve_gains(z, own, residual, weights)[:count]
         best = np.argsort(-gains, kind="stable")[: tuning.RUNNERS_UP]
-        terms += singles(variable(column, Basis.CURVE) + best[gains[best] > least])
-    return terms
+        best = best[gains[best] > threshold / 2]
+        thresholds |= dict.fromkeys(singles(variable(column, Basis.CURVE) + best), threshold)
+    return thresholds
 
 
 def curve_gains(z: Floats, own: Floats, residual: Floats, weights: Floats) -> Floats:
