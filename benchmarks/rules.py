@@ -25,14 +25,12 @@ RULES = {  # the first stage that it is used in, and the constants that switch i
     "looking ahead": ("swap", {"LOOK_AHEAD": 0}),
     "the relaxed LASSO": ("lasso", {"MOST_RELAXED_TERMS": 0}),
     "other scales of the columns": ("lasso", {"SCALE_SHARE": 1}),
-    "the outcome's own scale": ("lasso", {"UNLOGGED_LEAD": np.inf}),
     "the rule for spectra": ("lasso", {"CANCELLING": np.inf}),
     "averaging along a path": ("lasso", {"PATH_TEMPERATURE": 1e-3}),
     "the ridge in choosing": ("lasso", {"SELECTION_RIDGE": 0}),
     "the ridge in fitting": ("lasso", {"PROJECTION_RIDGE": 0}),
     "eight free columns": ("lasso", {"FEW_FEATURES": 0}),
-    "more trees": ("lasso", {"TREES": (200, 200)}),
-    "grids": ("lasso", {"TREE_SLOPES": (1.0,), "STACK_SCALES": (1.0,)}),
+    "the grids of stacking": ("lasso", {"TREE_SLOPES": (1.0,), "STACK_SCALES": (1.0,)}),
 }
 FOLDS, FRESH_ROWS = 5, 3000
 PLANTED = {

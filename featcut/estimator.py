@@ -120,9 +120,8 @@ class FeatcutSelector(_Parameters, SelectorMixin, BaseEstimator):
         size = 4 * len(roles["target"]) * self.n_features_in_
         with _ONE_BLAS_THREAD.held(), started_workers(size, settings, resources) as workers:
             table = replace(table_from_frame(X, settings, resources), roles=pl.DataFrame(roles))
-            backend = backend_for(table, workers, settings, resources)
             study = prepare(table, spelled_as(table, settings), Scanner(table.matrix, resources))
-            final = run_stages(plan := make_plan(study, backend))["merge"]
+            final = run_stages(plan := make_plan(study, backend_for(study, workers)))["merge"]
             assert isinstance(final.value, Fitted)
             self.model_ = export_model(plan, final.value.final.fit, final.kept)
             self.score_ = msgspec.to_builtins(estimate(plan, held_out(plan, final.value)))

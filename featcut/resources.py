@@ -3,7 +3,9 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar
 from dataclasses import dataclass
+from operator import length_hint
 from pathlib import Path
 
 import psutil
@@ -12,6 +14,7 @@ from featcut.settings import Settings, byte_count
 
 Progress = Callable[[str, float], None]  # what is being done, and the share of it that is done
 
+_SHARING = ContextVar("sharing", default=1)  # threads at work, when one of them maps in its turn
 _CGROUPS = Path("/sys/fs/cgroup")
 
 
@@ -34,12 +37,13 @@ class Resources:
         self, work: Callable[[Item], Result], items: Iterable[Item]
     ) -> Iterator[Result]:
         """Results in order. Few items are in flight, which bounds memory."""
-        if self.threads == 1:
+        if (threads := self.threads // _SHARING.get()) <= 1:
             yield from map(work, items)
             return
-        pool = ThreadPoolExecutor(self.threads)
+        busy = min(threads, length_hint(items, threads)) * _SHARING.get()
+        pool = ThreadPoolExecutor(threads, initializer=_SHARING.set, initargs=(busy,))
         try:
-            yield from pool.map(work, items, buffersize=2 * self.threads)
+            yield from pool.map(work, items, buffersize=2 * threads)
         finally:
             pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C must not wait for long work
 

@@ -1,21 +1,31 @@
-"""Every constant that shapes a result, each with its reason. docs/method.md puts them in context.
+"""The method's constants, each with its reason. docs/method.md puts them in context.
 
-Deviances and gains are on the chi-square scale.
+Deviances and gains are on the chi-square scale. A solver's tolerances and the sizes of blocks stand
+beside their code, since they change a result only as rounding does.
 """
 
 from typing import NamedTuple
 
-# Splits
+# For any step
+
+TEST_LEVEL = 0.05  # of a single test
+CLEAR_GAIN = 4.0  # chi-square's 95% point
+IDLE_GAIN = 1.0  # what one useless term gains on average
+SAMPLED_ROWS = 500  # they give a mean to within a twentieth of a deviation
+GROWTH = 1.2  # from one length of a list, or of a random walk, to the next that is tried
+
+# Splits and the budget
 
 # Under so many rows, a fifth of them changes the model too much, so there are more folds.
 FOLDS, SMALL_TABLE, SMALL_TABLE_FOLDS = 5, 300, 10
 # The folds form at most so many blocks, in a ring. A fold's inner folds validate on the blocks up
 # to so many steps from its own, and two blocks share the training set that lacks both. So five
-# folds need 10 inner sets and more folds 20, each nearly as large as the set that it tunes. In a
-# tall set, the blocks one step away have rows enough.
+# folds need 10 inner sets and more folds 20, each nearly as large as the set that it tunes.
 BLOCKS, NEIGHBOURS = 10, 2
 NEIGHBOUR_ROWS = 2500  # with so many, the blocks one step away have rows enough
 TUNING_ROWS = 50_000  # these fix a coefficient to within 0.005 deviations
+# The solvers get about this many cells, within these numbers of columns. It bounds their time.
+POOL_CELLS, POOL_COLUMNS = 2_400_000, (10, 1500)
 # Forward validation tests the later half of the rows, so that each fold learns from at least half.
 FORWARD_SHARE = 0.5
 HOLDOUT_TRIES = 200  # random choices of whole groups; among ten groups, that nearly tries all
@@ -98,8 +108,6 @@ RARE_COPIES, RARE_FREQUENCY = 10, 0.05
 MOST_MISSING_CALLS = 0.2  # twice PLINK's default; an assay that fails so often also miscalls
 CLEAR_JUMP = 3.0  # a ratio of neighbouring deviations that is worth pointing out
 JUMP_SAMPLE = 100  # columns from each side tell whether it may only reflect units
-# The solvers get about this many cells, within these numbers of columns. It bounds their time.
-POOL_CELLS, POOL_COLUMNS = 2_400_000, (10, 1500)
 LEAK_SUSPECTS = 50  # a column that gives the outcome away is among so many best
 
 # swap
@@ -113,19 +121,12 @@ STRICTER = 10
 SANDWICH_SLACK = 2
 LOOK_AHEAD = 4  # features that mask each other fall short one by one, so so many are tried at once
 PAIR_ANCHORS = 64  # so many of the best columns are each tried with every other, as a pair
-IDLE_GAIN = 1.0  # what one useless feature gains on average
-RESCREENS, RESCREENED = 4, 100  # bounds on time; most searches settle in two rounds
-LEADING_TERMS = 20  # so many are tried as curves, and a rescreen adjusts for them
-RUNNERS_UP = 10
-PROMISING_RATE = (
-    0.5  # the promising columns are the longest list of which this share may be useless
-)
-RANDOM_POOL = 10_000  # about the recipe's
+RESCREENS, RESCREENED = 4, 100  # rounds and columns: bounds on time; most searches settle in two
+LEADING_TERMS = 20  # so many are tried as curves, and a rescreen adjusts for them; it bounds time
+RUNNERS_UP = 10  # more would be columns, or curves, that were picked to fit the noise
+PROMISING_RATE = 0.5  # promising columns are the longest list of which this share may be useless
+WIDEST_POOL = 10_000  # columns, for random exchanges as in the recipe, and for all pairs
 ROWS_PER_TERM = 4  # the fewest, in a fit without shrinkage
-GROWTH = 1.2  # from one size of a list to the next that is tried
-CLEAR_GAIN = 4.0  # chi-square's 95% point
-TEST_LEVEL = 0.05
-RESTARTS, UNLOGGED_LEAD = 1, 0.5
 # Per row. The starting model's leave-one-out error picks one: spectra need little, and noise much.
 WALK_RIDGES = (1e-5, 1e-3, 1e-2, 1e-1)
 
@@ -137,17 +138,17 @@ NEW_PRODUCTS, INNER_PRODUCTS = 60, 300  # shortlists: with a new column, and of 
 
 # lasso
 
-# The penalty falls by this factor a step, at most so often: to 1/20,000 and 1/9,000,000,000, which
-# spectra need.
+# Each penalty falls by this factor a step. Ridge's goes on down to this share, which spectra need,
+# and the LASSO's to its square root.
 LASSO_STEP, RIDGE_STEP, PATH_DEPTH = 0.55, 0.3, 1e-10
-PATH_TOLERANCE = 0.005
+PATH_TOLERANCE = 0.005  # of the loss, times the root of the rows: far under its sampling noise
 MOST_TERMS = 500  # a Newton step grows with the cube of this
 HESSIAN_ROWS = 10  # per coefficient, for classes; a step then removes about 9/10 of the excess
 MOST_RELAXED_TERMS, MOST_UNPENALISED = 60, 300  # terms; coefficients
 MANY_CLASSES = 10  # more are refitted by conjugate gradients, so their models need not be smaller
 # A path ends after so many steps without progress, or this far above its best deviance.
 PATIENCE, OVERSHOOT = 3, 20.0
-LEVELLED_GAIN = 0.002  # of its gain so far: from SCOUTED_ROWS rows on, a step of less ends a path
+LEVELLED_GAIN = 0.002  # of a path's gain so far; less is no progress
 # In model averaging, a deviance that is worse by this gets 1/e of the weight: along one path, and
 # between learners, whose deviances are less correlated. Chosen on the tuning tables.
 PATH_TEMPERATURE, LEARNER_TEMPERATURE = 4.0, 16.0
@@ -159,20 +160,18 @@ SCALE_SHARE = 0.1  # of the shortlist; for fewer columns, the search's own choic
 SELECTION_RIDGE, PROJECTION_RIDGE = 3.0, 0.25
 SATURATED_LASSO = 0.6  # columns per row; on classes that separate it never stops adding them
 FEW_FEATURES = 8  # so many are always free: no user gains from fewer
+FURTHEST = 3  # times the best size so far; no longer list catches up
 
 # Trees
 
-# Trees per input column, within these bounds. An inner fold only weighs them, and grows a share.
-TREES_PER_COLUMN, TREES, INNER_TREE_SHARE = 4, (200, 400), 1 / 8
-LEAST_TREE_SHARE = 1 / 4  # of those, with very many classes
+TREES, INNER_TREE_SHARE = 200, 1 / 8  # an inner fold only weighs them, and grows a share
 SPLIT_SHARE = 0.25  # near the customary 1/3 of regression forests
 # These bound the time and the size of model.json.
 TREE_ROWS, MOST_LEAVES, SPLIT_CELLS = 4000, 250, 32_000
 MOST_LOSSES_WITH_TREES = 30  # `loss_without` runs every fold's trees again for each feature
 # The grids that stacking averages over: the trees' slope and share, and a factor on the whole.
-TREE_SLOPES, TREE_SHARES = (0.3, 0.5, 0.8, 1.0, 1.3, 1.7, 2.3), (0.0, 1 / 3, 0.5, 2 / 3, 0.9)
-STACK_ROWS = 8000  # so many validation rows settle two weights; further inner folds are left out
-STACK_SCALES = (0.5, 0.7, 0.85, 1.0, 1.15, 1.3, 1.5)
+TREE_SLOPES = (0.3, 0.5, 0.8, 1.0, 1.3, 1.7, 2.3)
+TREE_SHARES, STACK_SCALES = (0.0, 1 / 3, 0.5, 2 / 3, 0.9), (0.5, 0.7, 0.85, 1.0, 1.15, 1.3, 1.5)
 
 
 class Preference(NamedTuple):

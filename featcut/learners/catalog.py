@@ -25,7 +25,7 @@ class Catalog:
         alternatives: dict[int, Mask],
     ) -> None:
         """`alternatives` says, for each basis but VALUE, which columns have it."""
-        self.all_names, self.levels, self._outputs = names, levels, outputs
+        self.all_names, self.levels, self.outputs = names, levels, outputs
         self._alternatives = alternatives
         self.level_counts = np.zeros(len(names), np.intp)  # 0 for a numeric column
         self.level_counts[list(levels)] = list(map(len, levels.values()))
@@ -55,7 +55,7 @@ class Catalog:
         levels = self.level_counts[columns]
         many = (levels > tuning.INDICATED_LEVELS) & ~np.isin(columns, self.always)
         many |= columns == self.absorbed
-        counts = np.select([many, levels > 2], [self._outputs, levels], 1)
+        counts = np.select([many, levels > 2], [self.outputs, levels], 1)
         scales = 0 if scale == Basis.VALUE else scale * self._alternatives[scale][columns]
         # Of two levels, the first says nothing more.
         bases = np.select([many, levels > 0], [Basis.EFFECT, Basis.LEVEL + (levels == 2)], scales)

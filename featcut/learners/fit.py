@@ -14,7 +14,7 @@ from featcut.learners.training import TrainingSet
 from featcut.model.forest import Forest
 from featcut.model.preprocessing.outcome import from_log
 from featcut.model.saved import LogOutcome
-from featcut.model.terms import Term, column_of
+from featcut.model.terms import Term, column_of, columns_of
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,10 @@ class Fit:
     @classmethod
     def of(cls, design: Design, members: Indices, coef: Floats) -> Fit:
         return cls([design.terms[member] for member in members], coef, design.training.log_outcome)
+
+    def features(self, training: TrainingSet) -> Indices:
+        """Its columns, without the covariates."""
+        return training.catalog.without_always(columns_of(self.terms))
 
     def on(self, design: Design) -> Floats:
         """The coefficients of all the design's terms."""
@@ -92,7 +96,8 @@ class Tuned:
     """A training set's model, and the models that the same choices give on its inner folds."""
 
     fit: Fit
-    inner: list[Fit]
+    inner: list[Fit]  # they never have trees
+    treeless: Fit | None = None  # if the fit has trees, its like of the inner models
 
 
 def out_of_fold(training: TrainingSet, inner: Sequence[Fit]) -> Floats:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from featcut import tuning
 from featcut.arrays import Floats, Indices, linear
 from featcut.learners.fit import Fit
 from featcut.learners.rows import Rows
@@ -11,8 +12,6 @@ from featcut.solvers.gram import Gram
 from featcut.solvers.projection import row_weights
 from featcut.solvers.subset import Subset
 
-_VARIANCE_ROWS = 500  # they give the variance of the trees to within a tenth
-
 
 def by_importance(training: TrainingSet, fit: Fit) -> Indices:
     """The model's columns, by the variance of their part in the fit."""
@@ -20,7 +19,7 @@ def by_importance(training: TrainingSet, fit: Fit) -> Indices:
     coef, own = fit.on(design), (design.by_column[column] for column in columns.tolist())
     sizes = np.array([linear(coef[terms], design.x[terms]).var(axis=1).sum() for terms in own])
     if fit.trees is not None:
-        some = design.inputs[:, :: 1 + len(training.rows) // _VARIANCE_ROWS]
+        some = design.inputs[:, :: 1 + len(training.rows) // tuning.SAMPLED_ROWS]
         parts = fit.trees.importances * fit.trees.forest.predict(some).var(axis=1).sum()
         sizes += [parts[column_of(design.variables) == column].sum() for column in columns]
     return columns[training.catalog.best_first(columns, sizes)]

@@ -22,7 +22,8 @@ def merge_groups(training: TrainingSet, tuned: Tuned, settings: Settings) -> Tun
     if not fit.groups:
         return tuned
     folds = zip(training.inner_folds, tuned.inner, strict=True)
-    merged = Tuned(fit, [_merged(fold.training, own, settings) for fold, own in folds])
+    inner = [_merged(fold.training, own, settings) for fold, own in folds]
+    merged = replace(tuned, fit=fit, inner=inner)
     if settings.merge == "always":
         return merged
     training = training.on_scale(fit.log_outcome)

@@ -7,13 +7,13 @@ from importlib import import_module
 
 from featcut import memory
 from featcut.data.matrix.dense import DenseMatrix
-from featcut.data.table import Table
 from featcut.executors import Backend, on_threads
 from featcut.learners.lasso import selection
 from featcut.learners.lasso.trees import TREE_MODULE
 from featcut.processes import Worker, on_processes
 from featcut.resources import Resources
 from featcut.settings import Settings
+from featcut.stages.study import Study
 
 # A worker gets a copy of the table. On a larger one, NumPy's steps are long enough for threads.
 _COPIED_BYTES, _COPIED_ROWS = 80_000_000, 3_000
@@ -34,9 +34,8 @@ def started_workers(size: int, settings: Settings, resources: Resources) -> Iter
             worker.stop()
 
 
-def backend_for(
-    table: Table, workers: list[Worker], settings: Settings, resources: Resources
-) -> Backend:
+def backend_for(study: Study, workers: list[Worker]) -> Backend:
+    table, settings, resources = study.table, study.settings, study.scanner.resources
     matrix, columns = table.matrix, len(table.names)
     is_small = matrix.rows <= _COPIED_ROWS and 4 * matrix.rows * columns <= _COPIED_BYTES
     if workers and is_small and table.variants.is_empty():
@@ -46,5 +45,5 @@ def backend_for(
     if resources.threads > 1 and not settings.linear:
         import_module(TREE_MODULE)  # two threads that import at once can deadlock
     in_memory = isinstance(matrix, DenseMatrix) and matrix.file is None
-    held = memory.beside_cells(matrix.rows, columns) + 4 * matrix.rows * columns * in_memory
-    return on_threads(resources, held)
+    held = memory.beside_cells(matrix.rows, columns, study.catalog.outputs)
+    return on_threads(resources, held + 4 * matrix.rows * columns * in_memory)

@@ -120,7 +120,7 @@ def _dispatch(plan: Plan, stage: str, incoming: Value, offered: Indices) -> Stag
 
 def _screen_and_swap(plan: Plan, candidates: Candidates) -> StageResult[Searched]:
     size = list_size(plan, len(candidates.columns))
-    outside = tuning.RANDOM_POOL if plan.settings.strategy == "random" else 0
+    outside = tuning.WIDEST_POOL if plan.settings.strategy == "random" else 0
     return swap(plan, screen(plan, candidates, at_least=size + outside).value, size)
 
 

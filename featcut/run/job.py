@@ -157,7 +157,7 @@ class _Runner:
         settings = self._settings
         resources = Resources.allowed(settings, self._job.progress)
         key = digest(self._source, self._labels, settings.of("file", "study"))
-        kept: Keeper = KeptScans(self._folder, key) if self._keeps_table else keep_nothing
+        cached: Keeper = KeptScans(self._folder, key) if self._keeps_table else keep_nothing
         if settings.scheduler is None:
             # Only these two stages have tasks enough to pay for a worker.
             size = (
@@ -172,12 +172,12 @@ class _Runner:
             cluster = self._exits.enter_context(connect(settings.scheduler))
             table = self._table(resources, in_file=True, cluster=cluster)
             scanner = ClusterScanner(table.matrix, resources, cluster)
-        study = prepare(table, spelled_as(table, settings), scanner, kept)
+        study = prepare(table, spelled_as(table, settings), scanner, cached)
         if not self._needs_target:
             return study
         if cluster is not None:
             return make_plan(study, as_backend(cluster))
-        return make_plan(study, backend_for(table, workers, settings, resources))
+        return make_plan(study, backend_for(study, workers))
 
     def _table(self, resources: Resources, in_file: bool, cluster: Cluster | None = None) -> Table:
         settings, data = self._settings, self._job.data

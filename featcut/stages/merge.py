@@ -37,9 +37,8 @@ def require_mergeable(plan: Plan, offered: Indices) -> None:
 
 def merge(plan: Plan, incoming: Fitted, offered: Indices) -> StageResult[Fitted]:
     catalog, settings = plan.catalog, plan.settings
-    models = dict(zip([plan.final, *plan.folds], [incoming.final, *incoming.folds], strict=True))
     work = partial(merge_groups, settings=settings)
-    final, *folds = plan.executor.each("merge", work, models).values()
+    final, *folds = plan.executor.each("merge", work, incoming.by_set(plan)).values()
 
     fit, kept = final.fit, by_importance(plan.final, final.fit)
     rows = [

@@ -28,7 +28,7 @@ from featcut.stages.study import Layout, Study
 class Plan(Study):
     layout: Layout
     sets: list[TrainingSet]  # the final one first; splits with the same training rows share one
-    folds: list[TrainingSet]  # those that select a model of their own, for the score
+    folds: list[TrainingSet]  # those that select a model for the score; none with --skip-score
     subsamples: list[TrainingSet]
     executor: Executor[TrainingSet]
 
@@ -52,7 +52,7 @@ def make_plan(study: Study, backend: Backend) -> Plan:
     memory.require(needed, study.scanner.resources.memory)
     splits, unique = layout.splits, dict[str, Split]()
     inner = (each for fold in splits.folds for each in fold.inner)
-    for split in (splits.final, *splits.folds, *splits.subsamples, *inner):
+    for split in (splits.final, *splits.folds, *inner, *splits.subsamples):
         unique.setdefault(_key(split), split)
     rows = [split.train for split in unique.values()]
     wild = slips(study.table, study.scanner, study.candidates, outcome, rows)

@@ -52,7 +52,7 @@ class _Scores:
 def screen(plan: Plan, incoming: Candidates, at_least: int = 0) -> StageResult[Screened]:
     catalog, settings = plan.catalog, plan.settings
     columns, sets, final = incoming.columns, plan.sets, plan.final
-    scanned = plan.kept(
+    scanned = plan.cached(
         "screen", Floats, lambda: single_statistics(sets, columns), columns.tobytes()
     )
     statistics = dict(zip(sets, scanned.T, strict=True))

@@ -65,7 +65,7 @@ class Study:
     table: Table
     settings: Settings
     scanner: Scanner
-    kept: Keeper
+    cached: Keeper
     layout: Layout | None  # None without a target
     learning_rows: Indices  # those outside the holdout
     candidates: Indices
@@ -75,7 +75,7 @@ class Study:
 
 
 def prepare(
-    table: Table, settings: Settings, scanner: Scanner, kept: Keeper = keep_nothing
+    table: Table, settings: Settings, scanner: Scanner, cached: Keeper = keep_nothing
 ) -> Study:
     settings = replace(settings, target=settings.target or table.target)
     is_covariate = table.names.is_in(list(settings.always)).to_numpy()
@@ -83,7 +83,7 @@ def prepare(
     layout = None
     rows: Indices = np.arange(table.matrix.rows)
     if candidates.any() and settings.target is not None:
-        layout = _lay_out(table, np.flatnonzero(candidates), settings, scanner, kept)
+        layout = _lay_out(table, np.flatnonzero(candidates), settings, scanner, cached)
         structure, rows = layout.structure, layout.splits.final.train
         table = table.without(structure.subjects, "subject").with_usable(structure.features)
     if not len(candidates := np.flatnonzero(table.usable & ~is_covariate)):
@@ -94,11 +94,11 @@ def prepare(
         Spread(None if len(rows) == table.matrix.rows else rows),
     )
     moments = Moments(
-        *kept("moments", Floats, partial(scanner.scan, kernel, columns, "variance")).T
+        *cached("moments", Floats, partial(scanner.scan, kernel, columns, "variance")).T
     )
     numeric = table.usable & ~np.isin(columns, list(table.levels))
     learn = partial(learn_preprocessing, scanner, rows, moments, numeric, candidates, settings)
-    preprocessing = kept("preprocessing", TablePreprocessing, learn)
+    preprocessing = cached("preprocessing", TablePreprocessing, learn)
     offered = [Basis.MISSING] + [Basis.RAW, Basis.DEPTH] * (settings.preprocess == "auto")
     alternatives = {
         basis: preprocessing.has(columns, basis) & (basis in offered)
@@ -107,12 +107,12 @@ def prepare(
     outputs = 1 if layout is None else layout.target.outcome.outputs
     catalog = Catalog(table.names, table.levels, always, outputs, alternatives)
     return Study(
-        table, settings, scanner, kept, layout, rows, candidates, moments, preprocessing, catalog
+        table, settings, scanner, cached, layout, rows, candidates, moments, preprocessing, catalog
     )
 
 
 def _lay_out(
-    table: Table, columns: Indices, settings: Settings, scanner: Scanner, kept: Keeper
+    table: Table, columns: Indices, settings: Settings, scanner: Scanner, cached: Keeper
 ) -> Layout:
     codes = outcome_codes(table, scanner, columns, settings)
     roles, notes = without_codes(table.roles, codes)
@@ -121,7 +121,7 @@ def _lay_out(
         notes[-1] += " If that is a real value, pass --missing none."
     by_name = columns[table.names.gather(columns).arg_sort().to_numpy()]
     infer = partial(_structure_and_holdout, table, by_name, target, settings)
-    structure, holdout = kept("structure", tuple[Structure, Split], infer)
+    structure, holdout = cached("structure", tuple[Structure, Split], infer)
     ranks = row_ranks(table.matrix, by_name, rows := holdout.train)
     splits = split_rows(holdout, table.roles, target, ranks, structure, settings)
     if len(wild := rows[slips(table, scanner, columns, target.outcome, [rows])[0]]):

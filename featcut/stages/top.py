@@ -37,7 +37,6 @@ def _top_of_shortlists(plan: Plan, value: Searched, count: int) -> Searched:
 
 
 def _top_of_models(plan: Plan, value: Fitted, count: int) -> Fitted:
-    models = dict(zip([plan.final, *plan.folds], [value.final, *value.folds], strict=True))
     work = partial(top_of_model, count=count, settings=plan.settings)
-    final, *folds = plan.executor.each("cutting", work, models).values()
+    final, *folds = plan.executor.each("cutting", work, value.by_set(plan)).values()
     return replace(value, final=final, folds=folds)

@@ -11,6 +11,7 @@ from featcut.learners.swap.guided import Ranking
 from featcut.learners.swap.search import Limits, Shortlist
 from featcut.learners.training import TrainingSet
 from featcut.results.summary import Facts
+from featcut.stages.plan import Plan
 from featcut.stages.study import Study
 
 
@@ -78,6 +79,9 @@ class Fitted:
     folds: list[Tuned]
     subsamples: list[Indices]  # the columns that each half sample's model needs
     q_values: dict[int, float]  # of the final model's features
+
+    def by_set(self, plan: Plan) -> dict[TrainingSet, Tuned]:
+        return dict(zip([plan.final, *plan.folds], [self.final, *self.folds], strict=True))
 
 
 Value = Candidates | Screened | Searched | Fitted

@@ -77,17 +77,16 @@ def _step_to_all_rows(held: HeldOut) -> tuple[float, float]:
     """
     plan = held.plan
 
-    def inner_predictions(part: Part) -> list[Floats]:
-        rows, inner = plan.rows(part.rows), [fold.training for fold in part.training.inner_folds]
-        return [fit.predict(own, rows) for own, fit in zip(inner, part.model.inner, strict=True)]
+    def treeless_predictions(part: Part) -> list[Floats]:
+        sets, model = [part.training, *part.training.inner_sets], part.model
+        fits = zip([model.treeless or model.fit, *model.inner], sets, strict=True)
+        return [fit.predict(own, plan.rows(part.rows)) for fit, own in fits]
 
-    by_part = plan.scanner.resources.map(inner_predictions, held.parts)
-    scores = np.array(
-        [held.predictions.score(np.hstack(etas)) for etas in zip(*by_part, strict=False)]
-    )
+    by_part = plan.scanner.resources.map(treeless_predictions, held.parts)
+    own, *scores = (held.predictions.score(np.hstack(etas)) for etas in zip(*by_part, strict=False))
     outer = np.mean([len(fold.rows) for fold in plan.folds])
     inner_rows = np.mean([len(f.training.rows) for each in plan.folds for f in each.inner_folds])
     step, folds = (len(plan.final.rows) - outer) / (outer - inner_rows), len(held.parts)
-    variance = scores.var(ddof=1) if len(scores) > 1 else 0.0
-    gain = step * max(0.0, held.predictions.score() - scores.mean())
+    variance = np.var(scores, ddof=1) if len(scores) > 1 else 0.0
+    gain = step * max(0.0, own - float(np.mean(scores)))
     return float(gain), float((step * folds + folds - 1) * variance)

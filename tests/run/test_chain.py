@@ -304,3 +304,10 @@ def test_a_path_that_does_not_converge_ends_there_with_a_note(rng, monkeypatch):
     run = Run(frame(x, y=x[:20].sum(axis=0) + 2 * x[0] + rng.normal(size=100)))
     assert "ridge path did not converge" in run.results["lasso"].facts.notes[0]
     assert run.names[0] == "x0"
+
+
+def test_the_gain_of_trees_is_not_taken_for_the_worth_of_more_rows(rng):
+    x = rng.normal(size=(5, 1500))
+    run = Run(frame(x, y=np.maximum(x[:3].sum(axis=0) - 1, 0) + rng.normal(0, 0.4, 1500)))
+    assert run.model.forest is not None
+    assert run.score["high"] - run.score["value"] < 0.08

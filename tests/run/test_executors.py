@@ -5,6 +5,8 @@ import re
 import signal
 import subprocess
 import sys
+import threading
+import time
 from functools import partial
 
 import numpy as np
@@ -117,3 +119,13 @@ def test_the_memory_that_a_refusal_asks_for_is_enough(tmp_path):
     ).stdout.split()
     assert (refused.returncode, sorted(said[:-1])) == (1, ["x0", "x1", "x2"])
     assert int(said[-1]) < needed * 10**6 + memory.BASE_BYTES
+
+
+def test_a_task_that_scans_takes_no_further_threads():
+    resources, seen = Resources(2, 10**9), set()
+
+    def scan(_):
+        list(resources.map(lambda _: seen.add(threading.get_ident()) or time.sleep(0.01), range(8)))
+
+    list(resources.map(scan, range(2)))
+    assert len(seen) == 2

@@ -41,7 +41,9 @@ class Sketch:
         present = 1 - absent
         count = np.maximum(present.sum(axis=1, keepdims=True), 1)
         x = (x - x.sum(axis=1, keepdims=True) / count) * present
-        unusual = x != np.median(x[:, :: 1 + len(rows) // 500], axis=1, keepdims=True)
+        unusual = x != np.median(
+            x[:, :: 1 + len(rows) // tuning.SAMPLED_ROWS], axis=1, keepdims=True
+        )
         x = np.copysign(np.log1p(abs(x) / (abs(x).sum(axis=1, keepdims=True) / count + 1e-30)), x)
         x = (x - x.sum(axis=1, keepdims=True) / count) * present
         x /= x.std(axis=1, keepdims=True) + 1e-30

@@ -6,12 +6,12 @@ import numpy as np
 
 from featcut import tuning
 from featcut.arrays import Floats, linear
-from featcut.learners.lasso.folds import Folds, Scales, Walked
+from featcut.learners.lasso.folds import Folds, Scales, ScoredPath
 from featcut.learners.swap.search import Shortlist
 from featcut.learners.training import TrainingSet
 from featcut.model.terms import Basis
 
-type Walks = dict[str, Walked]
+type ScoredPaths = dict[str, ScoredPath]
 
 
 @dataclass(frozen=True)
@@ -40,47 +40,45 @@ def exponential_weights(deviances: Floats, temperature: float) -> Floats:
     return weights / weights.sum()
 
 
-def best_scales(training: TrainingSet, shortlists: list[Shortlist]) -> tuple[Folds, Walks]:
+def best_scales(training: TrainingSet, shortlists: list[Shortlist]) -> tuple[Folds, ScoredPaths]:
     """A skewed outcome leaves its logarithm if that predicts better in the outcome's own units."""
     best = _best_columns(training, shortlists, training.log_outcome)
     if training.unlogged is None:
         return best
     plain = _best_columns(training, shortlists, log_outcome=False)
-    saved = _squared_errors(*best) - _squared_errors(*plain)
-    is_better = saved.mean() > tuning.UNLOGGED_LEAD * saved.std() / np.sqrt(len(saved))
-    return plain if is_better else best
+    return min(best, plain, key=lambda each: _squared_error(*each))
 
 
 def _best_columns(
     training: TrainingSet, shortlists: list[Shortlist], log_outcome: bool
-) -> tuple[Folds, Walks]:
+) -> tuple[Folds, ScoredPaths]:
     """Raw values, or shares of the row, replace the usual scale if the LASSO is clearly better."""
     folds = Folds.of(training, shortlists, Scales(log_outcome, Basis.VALUE))
-    walks = {name: folds.walk(name) for name in ("null", "search", "lasso")}
-    columns, to_beat = shortlists[0].columns, walks["lasso"].best - tuning.CLEAR_GAIN
-    for basis in () if _search_is_decisive(folds, walks) else (Basis.RAW, Basis.DEPTH):
+    scored = {name: folds.walk(name) for name in ("null", "search", "lasso")}
+    columns, to_beat = shortlists[0].columns, scored["lasso"].best - tuning.CLEAR_GAIN
+    for basis in () if _search_is_decisive(folds, scored) else (Basis.RAW, Basis.DEPTH):
         if len(training.catalog.having(columns, basis)) > tuning.SCALE_SHARE * len(columns):
             other = Folds.of(training, shortlists, Scales(log_outcome, basis))
             if (lasso := other.walk("lasso")).best < to_beat:
                 folds, to_beat = other, lasso.best
-                walks = {name: folds.walk(name) for name in ("null", "search")} | {"lasso": lasso}
-    return folds, walks
+                scored = {name: folds.walk(name) for name in ("null", "search")} | {"lasso": lasso}
+    return folds, scored
 
 
-def _squared_errors(folds: Folds, walks: Walks) -> Floats:
-    """Per row, of the best model so far. A log fit's medians become means, as in a saved model."""
-    training, best = folds.training, min(walks.values(), key=lambda walked: walked.best)
+def _squared_error(folds: Folds, scored: ScoredPaths) -> float:
+    """Of the best model so far. A log fit's medians become means, as in a saved model."""
+    training, best = folds.training, min(scored.values(), key=lambda path: path.best)
     observed = training.observed.take(training.validated)
     predicted = training.scale.backward(folds.pooled(best.best_coefs)).clip(max=observed.y.max())
     if (origin := training.scale.log_origin) is not None:
         predicted -= origin
         predicted = origin + predicted * (observed.y - origin).sum() / predicted.sum()
-    return np.square((observed.y - predicted)[0] / abs(observed.y).max()) * observed.weights
+    return float(np.square((observed.y - predicted)[0] / abs(observed.y).max()) @ observed.weights)
 
 
-def _search_is_decisive(folds: Folds, walks: Walks) -> bool:
+def _search_is_decisive(folds: Folds, scored: ScoredPaths) -> bool:
     """On a spectrum, the LASSO is no measure of what ridge can do."""
-    lead = walks["lasso"].best - walks["search"].best
+    lead = scored["lasso"].best - scored["search"].best
     return lead >= tuning.DECISIVE_LEAD and not _cancels(folds)
 
 
@@ -92,12 +90,11 @@ def _cancels(folds: Folds) -> bool:
     return bool(np.square(coef[design.fixed :]).sum() > tuning.CANCELLING * variance)
 
 
-def further_learners(folds: Folds, walks: Walks) -> Walks:
+def further_learners(folds: Folds, scored: ScoredPaths) -> ScoredPaths:
     """Of the other learners that have a chance."""
     more = {}
-    if not _search_is_decisive(folds, walks):
-        if tuning.MOST_RELAXED_TERMS:
-            more["refit"] = folds.walk("refit")
+    if not _search_is_decisive(folds, scored):
+        more["refit"] = folds.walk("refit")
         # On a spectrum, ridge's error can rise before the next faint component comes in.
         more["ridge"] = folds.walk("ridge", to_the_end=_cancels(folds))
     if any(len(term) > 1 for term in folds.searched[0].terms):
@@ -105,9 +102,9 @@ def further_learners(folds: Folds, walks: Walks) -> Walks:
     return more
 
 
-def weigh(folds: Folds, walks: Walks, search_only: bool) -> Average:
+def weigh(folds: Folds, scored: ScoredPaths, search_only: bool) -> Average:
     effect = folds.training.null.design_effect
-    best = {name: walked.best / effect for name, walked in walks.items() if name != "null"}
+    best = {name: path.best / effect for name, path in scored.items() if name != "null"}
     weights = exponential_weights(np.array([*best.values()]), tuning.LEARNER_TEMPERATURE)
     # Where ridge does as well, the folds cannot tell a few effects from many.
     to_beat = min(
@@ -117,9 +114,9 @@ def weigh(folds: Folds, walks: Walks, search_only: bool) -> Average:
     if search_only or (found and best["search"] <= to_beat):
         weights = np.array([float(name == "search") for name in best])
     shares = {
-        name: weight * exponential_weights(walks[name].deviances, tuning.PATH_TEMPERATURE)
+        name: weight * exponential_weights(scored[name].deviances, tuning.PATH_TEMPERATURE)
         for name, weight in zip(best, weights, strict=True)
     }
-    gain = max(walks["null"].best - min(best.values()) * effect, 0)
-    proven = search_only or walks["search"].best < walks["null"].best
+    gain = max(scored["null"].best - min(best.values()) * effect, 0)
+    proven = search_only or scored["search"].best < scored["null"].best
     return Average(folds.scales, shares, float(np.exp(-gain / folds.outcome.rows)), proven)

@@ -24,7 +24,7 @@ class Scales:
 
 
 @dataclass(frozen=True)
-class Walked:
+class ScoredPath:
     """A path as far as it was walked, and how each step did out of fold."""
 
     coefs: list[list[Floats]]  # per step and set
@@ -81,7 +81,7 @@ class Folds:
         training = self.training
         return training.observed.take(training.validated).score(training.scale.backward(eta))
 
-    def walk(self, name: str, to_the_end: bool = False) -> Walked:
+    def walk(self, name: str, to_the_end: bool = False) -> ScoredPath:
         """Each path can be walked once, and stops when its out-of-fold deviance stops falling."""
         nulls = [design.baseline for design in self.designs]
         coefs, deviances, converged = [], [], True
@@ -94,8 +94,10 @@ class Folds:
         except ConvergenceError:
             converged = False
         if not coefs:
-            return Walked([nulls], np.array([self.outcome.deviance(self.pooled(nulls))]), converged)
-        return Walked(coefs, np.array(deviances), converged)
+            return ScoredPath(
+                [nulls], np.array([self.outcome.deviance(self.pooled(nulls))]), converged
+            )
+        return ScoredPath(coefs, np.array(deviances), converged)
 
 
 def _has_turned(deviances: list[float]) -> bool:

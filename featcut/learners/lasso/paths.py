@@ -9,7 +9,6 @@ from featcut import tuning
 from featcut.arrays import Floats, Indices, Mask, linear
 from featcut.learners.design import Design
 from featcut.learners.fit import Fit
-from featcut.model.terms import variables_of
 from featcut.solvers.newton import minimise, most_refitted, prior, refit
 from featcut.solvers.ridge import Components, ridge_fit
 
@@ -19,7 +18,7 @@ type Path = Iterator[Floats]
 def paths_of(design: Design, searched: Fit) -> dict[str, Path]:
     """A step is fitted only when it is asked for."""
     lasso, to_relax = tee(_lasso(design))
-    inside = set(variables_of(searched.terms).tolist())
+    inside = {variable for term in searched.terms for variable in term}  # with any trend's
     return {
         "null": iter([design.baseline]),
         "search": iter([searched.on(design)]),

@@ -1,16 +1,18 @@
 """From one training set's shortlist to its model: average, prune, test for signal, and stack."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
 import numpy as np
 
 from featcut.arrays import Floats, Indices
+from featcut.errors import ConvergenceError
 from featcut.learners.design import Design
 from featcut.learners.fit import Fit, Tuned
 from featcut.learners.lasso.averaging import Average, best_scales, further_learners, weigh
-from featcut.learners.lasso.folds import Folds, Scales, Walked, design_of
-from featcut.learners.lasso.paths import lasso_penalties, paths_of
+from featcut.learners.lasso.folds import Folds, Scales, ScoredPath, design_of
+from featcut.learners.lasso.paths import Path, lasso_penalties, paths_of
 from featcut.learners.lasso.pruning import pruned
 from featcut.learners.lasso.q_values import q_values
 from featcut.learners.lasso.shortening import shortened
@@ -67,14 +69,15 @@ def select(
     """`shortlists` are the set's own, and then its inner folds'."""
     signal = Signal(False) if training.key in origin.ruled_out else None
     # Only what the search finds can be a signal that the columns do not show one by one.
-    if signal is None and not any(len(_features(training, s)) for s in shortlists[0].searched):
+    if signal is None and not any(len(s.features(training)) for s in shortlists[0].searched):
         signal = by_permutation(training, origin.columns, settings.seed)
     if signal is not None and not signal.found and not is_final:
         return Selection(without_features(training), signal)
 
     found, folds = _averaged_and_pruned(training, shortlists, origin.foreign, settings)
-    signal = signal or beats_chance(training, found.model, origin.columns, settings.seed)
-    model, features = found.model, _features(training, found.model.fit)
+    if signal is None:
+        signal = beats_chance(training, found.model, origin.columns, settings.seed)
+    model, features = found.model, found.model.fit.features(training)
     if not signal.found or not len(features):
         return replace(found, model=without_features(training), signal=replace(signal, found=False))
 
@@ -94,31 +97,27 @@ def select(
     return replace(found, model=model, signal=signal, tree_share=tree_share)
 
 
-def _features(training: TrainingSet, fit: Fit) -> Indices:
-    return training.catalog.without_always(columns_of(fit.terms))
-
-
 def _averaged_and_pruned(
     training: TrainingSet, shortlists: list[Shortlist], search_only: bool, settings: Settings
 ) -> tuple[Selection, Folds]:
-    folds, walks = best_scales(training, shortlists)
-    walks |= {} if search_only else further_learners(folds, walks)
-    average, lasso = weigh(folds, walks, search_only), _lasso_steps(folds, walks["lasso"])
+    folds, scored = best_scales(training, shortlists)
+    scored |= {} if search_only else further_learners(folds, scored)
+    average, lasso = weigh(folds, scored, search_only), _lasso_steps(folds, scored["lasso"])
     goals = [
-        average.of({name: [step[place] for step in own.coefs] for name, own in walks.items()})
+        average.of({name: [step[place] for step in own.coefs] for name, own in scored.items()})
         for place in range(len(folds.designs))
     ]
     best_lasso = next(len(step.columns) for step in lasso if step.is_best)
     sizes = sizes_up_to_best(folds, goals, average, best_lasso, settings)
     size = sizes[-1] if settings.within is None else shortest_within(sizes, settings.within)
     scores = {} if settings.within is None else {each.columns: each.score for each in sizes}
-    unconverged = [name for name, walked in walks.items() if not walked.converged]
+    unconverged = [name for name, path in scored.items() if not path.converged]
     return Selection(
         size.model, Signal(False), average, goals[0], lasso, scores, unconverged
     ), folds
 
 
-def _lasso_steps(folds: Folds, walked: Walked) -> list[LassoStep]:
+def _lasso_steps(folds: Folds, path: ScoredPath) -> list[LassoStep]:
     design = folds.designs[0]
     penalties = lasso_penalties(design) / design.outcome.rows
     return [
@@ -126,9 +125,9 @@ def _lasso_steps(folds: Folds, walked: Walked) -> list[LassoStep]:
             float(penalties[step]),
             columns_of(_nonzero(design, coefs[0]).terms),
             folds.score(folds.pooled(coefs)),
-            step == int(walked.deviances.argmin()),
+            step == int(path.deviances.argmin()),
         )
-        for step, coefs in enumerate(walked.coefs)
+        for step, coefs in enumerate(path.coefs)
     ]
 
 
@@ -148,8 +147,16 @@ def pruned_again(
     design, searched = design_of(training, shortlist, average.scales)
     if goal is None:
         paths, steps = paths_of(design, searched), average.shares
-        goal = average.of({name: [*islice(paths[name], len(steps[name]))] for name in steps})
+        goal = average.of({name: _first(paths[name], len(steps[name])) for name in steps})
     return list(pruned(design, goal, searched, average, sizes))
+
+
+def _first(path: Path, steps: int) -> list[Floats]:
+    """Fewer if a fit does not converge."""
+    found: list[Floats] = []
+    with suppress(ConvergenceError):
+        found.extend(islice(path, steps))
+    return found
 
 
 def keep_all(
@@ -172,6 +179,6 @@ def keep_all(
         signal = beats_chance(training, tested, origin.columns, settings.seed)
     if not signal.found:
         return Selection(without_features(training), signal)
-    features = _features(training, fit) if is_final else origin.columns[:0]
+    features = fit.features(training) if is_final else origin.columns[:0]
     rates = q_values(folds.designs[0], folds.searched[0], features, origin.variables, settings)
     return Selection(Tuned(fit, inner), signal, q_values=rates)

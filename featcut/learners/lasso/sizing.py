@@ -66,7 +66,10 @@ def sizes_up_to_best(
             break
         if size.columns >= least and size.missed <= preference.negligible * _noise(folds, average):
             break
-        if preference.price * size.columns > cost(best) or size.columns > 3 * best.columns:
+        if (
+            preference.price * size.columns > cost(best)
+            or size.columns > tuning.FURTHEST * best.columns
+        ):
             break  # too far to catch up
     return [size for size in sizes if size.columns <= best.columns]
 

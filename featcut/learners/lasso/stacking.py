@@ -33,7 +33,9 @@ def stack(
     preference = tuning.PREFERENCES[settings.prefer]
     grow = partial(grow_trees, seed=settings.seed, leaf_size=preference.leaf_size)
     for fold, fit in zip(training.inner_folds, model.inner, strict=True):
-        if sum(len(part.positions) for part in parts) >= tuning.STACK_ROWS:
+        if (
+            sum(len(part.positions) for part in parts) >= 2 * tuning.TREE_ROWS
+        ):  # they settle two weights
             break
         design = fit.design(fold.training)
         x, inputs = design.with_inputs(fold.validation)
@@ -52,9 +54,8 @@ def stack(
         ]
         return outcome.deviance(training.pooled(etas))
 
-    design, slope = model.fit.design(training), 0.0
-    if with_trees:  # trees shrink, and on a link scale by an amount that varies
-        slope = min(tuning.TREE_SLOPES, key=lambda each: deviance(0, each))
+    # Trees shrink, and on a link scale by an amount that varies.
+    slope = min(tuning.TREE_SLOPES, key=lambda each: deviance(0, each)) if with_trees else 0
     shares = tuning.TREE_SHARES if with_trees else (0.0,)
     grid = np.array([(m * (1 - s), m * s) for s in shares for m in tuning.STACK_SCALES])
     deviances = np.array([deviance(a, b * slope) for a, b in grid]) / training.null.design_effect
@@ -70,7 +71,11 @@ def stack(
 
     grown = None
     if weights[1]:
-        grown = grow(design, share=preference.trees).weighted(weights[1] * slope)
+        grown = grow(model.fit.design(training), share=preference.trees).weighted(
+            weights[1] * slope
+        )
     folds = zip(training.inner_folds, model.inner, strict=True)
     inner = [scaled(fit, fold.training, weights.sum()) for fold, fit in folds]
-    return Tuned(scaled(model.fit, training, weights[0], grown), inner), weights[1] / weights.sum()
+    treeless = None if grown is None else scaled(model.fit, training, weights.sum())
+    stacked = Tuned(scaled(model.fit, training, weights[0], grown), inner, treeless)
+    return stacked, weights[1] / weights.sum()

@@ -68,8 +68,10 @@ def grow_trees(design: Design, seed: int, leaf_size: int, share: float = 1.0) ->
         ),
     }
     # A tree's time and its size in model.json grow with the classes.
-    share *= np.clip(tuning.MANY_CLASSES / outcome.outputs, tuning.LEAST_TREE_SHARE, 1)
-    count, trees = int(share * np.clip(tuning.TREES_PER_COLUMN * x.shape[1], *tuning.TREES)), []
+    count, trees = (
+        int(tuning.TREES * share * min(1, tuning.MANY_CLASSES / outcome.outputs) ** 0.5),
+        [],
+    )
     is_even = (outcome.weights == 1).all()
     with config_context(skip_parameter_validation=True, assume_finite=True):
         for _ in range(count):

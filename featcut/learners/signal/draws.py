@@ -86,7 +86,7 @@ def _of_like_size(sizes: Indices) -> Indices:
 
 def _whitening_filter(series: Floats) -> Floats:
     """1, then minus the autoregression's coefficients, by Yule and Walker's equations."""
-    lags = np.arange(1 + min(tuning.AUTOREGRESSION_LAGS, series.shape[1] // 10))
+    lags = np.arange(1 + min(tuning.AUTOREGRESSION_LAGS, series.shape[1] // tuning.ROWS_PER_KNOT))
     covariances = np.array([np.vdot(series[:, lag:], series[:, : -lag or None]) for lag in lags])
     toeplitz = covariances[abs(lags[1:, None] - lags[1:])]
     return np.r_[1, -np.linalg.lstsq(toeplitz, covariances[1:])[0]]

@@ -11,7 +11,6 @@ from featcut.learners.fit import Tuned, out_of_fold
 from featcut.learners.null import null_fit
 from featcut.learners.signal.permutation import permutation_test
 from featcut.learners.training import TrainingSet
-from featcut.model.terms import columns_of
 
 
 @dataclass(frozen=True)
@@ -22,7 +21,7 @@ class Signal:
 
 def beats_chance(training: TrainingSet, model: Tuned, columns: Indices, seed: int) -> Signal:
     """`columns` are all that the model's features were chosen from."""
-    if not len(training.catalog.without_always(columns_of(model.fit.terms))):
+    if not len(model.fit.features(training)):
         return Signal(False)
     # Any column that wanders beats a null model that has no trend.
     undated_series = training.chronology is not None and not len(training.trend)

@@ -100,9 +100,7 @@ class GuidedSearch:
                 t: np.r_[self.rankings[t].columns[0], own.pool(t, self.limits)]
                 for t, own in best.items()
             }
-            work = partial(
-                _search_again, limits=self.limits, restart=restart and round_ < tuning.RESTARTS
-            )
+            work = partial(_search_again, limits=self.limits, restart=restart and round_ == 0)
             again = self.executor.each("swap", work, changing, pools)
             changing, found = _changed(found, again), found | again
         return found

@@ -20,7 +20,7 @@ _STRIP = 256  # columns whose pairs are tried at once
 def pair_width(training: TrainingSet) -> int:
     """Among how many columns all pairs are tried."""
     work = len(training.rows) * training.outcome.outputs
-    return int(min(np.sqrt(tuning.PAIR_WORK / work), 10_000))
+    return int(min(np.sqrt(tuning.PAIR_WORK / work), tuning.WIDEST_POOL))
 
 
 def search_products(

@@ -84,8 +84,7 @@ def search(
     training, fixed, first = design.training, design.fixed, None
     if not isinstance(before, SearchResult):
         first, before = design.place[before], SearchResult(null_fit(training))
-    if thresholds is None:
-        thresholds = _further_terms(design, limits, before.fit)
+    thresholds = {**_further_terms(design, limits, before.fit), **(thresholds or {})}
     usual, most = limits.threshold(training), most_refitted(design.outcome)
     stepwise = Stepwise(
         design.x,

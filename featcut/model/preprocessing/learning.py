@@ -27,7 +27,7 @@ from featcut.model.terms import Basis
 from featcut.settings import Preprocessing, Settings
 
 _BLOCK_CELLS = 1 << 17
-_MIDDLE_ROWS = 500  # they place the middle of a U to within a twentieth of a deviation
+
 _ROW_MAPS: dict[str, Kind] = {"logcpm": "depth", "clr": "clr", "snv": "snv"}
 
 
@@ -183,7 +183,9 @@ class _Learner:
             learned = self.survey(columns)[1]
             for each, values in zip(fields(Scales), learned.T, strict=True):
                 getattr(found.scales, each.name)[columns] = values
-        means = _Means(View(found, Basis.VALUE), self.rows[:: 1 + len(self.rows) // _MIDDLE_ROWS])
+        means = _Means(
+            View(found, Basis.VALUE), self.rows[:: 1 + len(self.rows) // tuning.SAMPLED_ROWS]
+        )
         found.middle[columns] = self.scanner.scan(means, columns, "preprocessing")[:, 0]
 
 
