@@ -23,7 +23,8 @@ FOLDS, SMALL_TABLE, SMALL_TABLE_FOLDS = 5, 300, 10
 # folds need 10 inner sets and more folds 20, each nearly as large as the set that it tunes.
 BLOCKS, NEIGHBOURS = 10, 2
 NEIGHBOUR_ROWS = 2500  # with so many, the blocks one step away have rows enough
-TUNING_ROWS = 50_000  # these fix a coefficient to within 0.005 deviations
+TUNING_ROWS = 30_000  # these fix a coefficient to within 0.006 deviations
+VALIDATION_ROWS = 10_000  # they settle every choice, so a set tunes on no further folds than two
 # The solvers get about this many cells, within these numbers of columns. It bounds their time.
 POOL_CELLS, POOL_COLUMNS = 2_400_000, (10, 1500)
 # Forward validation tests the later half of the rows, so that each fold learns from at least half.
@@ -153,7 +154,8 @@ LEVELLED_GAIN = 0.002  # of a path's gain so far; less is no progress
 # between learners, whose deviances are less correlated. Chosen on the tuning tables.
 PATH_TEMPERATURE, LEARNER_TEMPERATURE = 4.0, 16.0
 DECISIVE_LEAD = 60.0  # with this lead of the search over the LASSO, other learners never won
-CANCELLING = 20.0  # unless its squared coefficients are so many times its variance, as on spectra
+SMALL_STAKE = 0.05  # of the LASSO's gain; with less at stake, they are not tried either
+CANCELLING = 20.0  # they always are where squared coefficients are so many times the variance
 SCALE_SHARE = 0.1  # of the shortlist; for fewer columns, the search's own choice of scales serves
 # Pruning's ridge, where the share u of the variance is noise: times u² while it picks columns, and
 # times u for their coefficients. Chosen on the tuning tables.

@@ -11,7 +11,7 @@ from featcut.arrays import Floats, Indices
 from featcut.learners.importance import by_importance
 from featcut.learners.lasso.selection import Origin, Selection, keep_all, pruned_again, select
 from featcut.learners.lasso.sizing import list_sizes
-from featcut.learners.training import InnerFold
+from featcut.learners.training import TrainingSet
 from featcut.model.terms import columns_of, distinct
 from featcut.results.summary import LassoFacts
 from featcut.stages.plan import Plan
@@ -106,15 +106,16 @@ def _scores_by_size(
     averages = {own: each.average for own, each in found.items()}
     fits = plan.executor.each("sizes", partial(pruned_again, sizes=sizes), lists, goals, averages)
 
-    def predictions(selection: Selection, fold: InnerFold) -> list[Floats]:
-        own = fits.get(fold.training, [selection.model.fit])
-        design = own[-1].design(fold.training, precise=False)  # it has the others' terms too
-        x, inputs = design.with_inputs(fold.validation)
+    def predictions(training: TrainingSet, selection: Selection, test: Indices) -> list[Floats]:
+        own = fits.get(training, [selection.model.fit])
+        design = own[-1].design(training, precise=False)  # it has the others' terms too
+        x, inputs = design.with_inputs(plan.rows(test))
         etas = [design.training.scale.backward(fit.eta(design, x, inputs)) for fit in own]
         return etas + etas[-1:] * (len(sizes) - len(etas))
 
-    by_fold = map(predictions, folds, plan.final.inner_folds, strict=True)
-    outcome = plan.final.observed.take(plan.final.validated)
+    tests = [fold.test for fold in plan.layout.splits.folds]
+    by_fold = map(predictions, plan.folds, folds, tests, strict=True)
+    outcome = plan.final.observed.take(plan.learning_rows.searchsorted(np.concatenate(tests)))
     scores = [outcome.score(np.hstack(etas)) for etas in zip(*by_fold, strict=True)]
     return dict(zip(sizes, scores, strict=True))
 

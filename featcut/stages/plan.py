@@ -5,7 +5,7 @@ from hashlib import blake2b
 
 import numpy as np
 
-from featcut import memory
+from featcut import memory, tuning
 from featcut.arrays import Floats, Indices, Mask
 from featcut.data.dependence.sketch import sample_of
 from featcut.data.splits import Split
@@ -98,6 +98,8 @@ def _training_set(
     observed = observed.take(split.train)
     observed = winsorised(observed, wild) if wild.any() else observed
     positions = [split.train.searchsorted(inner.test) for inner in split.inner]
+    from_last = np.cumsum([len(each) for each in reversed(positions)])
+    enough = max(2, 1 + int(from_last.searchsorted(tuning.VALIDATION_ROWS)))
     inner_folds = [
         InnerFold(built[_key(inner)], rows.take(at), at)
         for inner, at in zip(split.inner, positions, strict=True)
@@ -128,7 +130,7 @@ def _training_set(
             absorption=absorption,
             null=NullModel(np.empty(0), 1.0),
             unlogged=on_scale(logged=False) if logged else None,
-            inner_folds=inner_folds,
+            inner_folds=inner_folds[-enough:],
         )
         return with_null_model(training)
 

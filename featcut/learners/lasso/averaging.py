@@ -6,10 +6,13 @@ import numpy as np
 
 from featcut import tuning
 from featcut.arrays import Floats, linear
+from featcut.learners.fit import Fit
 from featcut.learners.lasso.folds import Folds, Scales, ScoredPath
 from featcut.learners.swap.search import Shortlist
 from featcut.learners.training import TrainingSet
 from featcut.model.terms import Basis
+
+_NEGLIGIBLE = 1e-4  # of a weight; later steps of a path then need not be fitted
 
 type ScoredPaths = dict[str, ScoredPath]
 
@@ -17,20 +20,20 @@ type ScoredPaths = dict[str, ScoredPath]
 @dataclass(frozen=True)
 class Average:
     scales: Scales
-    shares: dict[str, Floats]  # per learner, the weight of each step of its path
+    shares: dict[str, Floats]  # per learner, the weight of each step that counts
     unexplained: float  # 1 - R² out of fold, as Cox and Snell generalise it
     search_is_proven: bool  # its terms did better than none, or must be taken on trust
 
     @property
     def search_stands_alone(self) -> bool:
-        return self.shares["search"].sum() == 1
+        return bool(self.shares["search"].sum() == 1)
 
     def of(self, paths: dict[str, list[Floats]]) -> Floats:
         """Past its end, a path stays where it ended."""
-        total = np.zeros_like(paths["search"][0])
-        for name, shares in self.shares.items():
-            for step, share in enumerate(shares * bool(paths[name])):
-                total += share * paths[name][min(step, len(paths[name]) - 1)] if share else 0
+        total = np.zeros_like(paths["null"][0])
+        for name, path in paths.items():
+            for step, share in enumerate(self.shares.get(name, ()) if path else ()):
+                total += share * path[min(step, len(path) - 1)]
         return total
 
 
@@ -53,12 +56,13 @@ def _best_columns(
     training: TrainingSet, shortlists: list[Shortlist], log_outcome: bool
 ) -> tuple[Folds, ScoredPaths]:
     """Raw values, or shares of the row, replace the usual scale if the LASSO is clearly better."""
-    folds = Folds.of(training, shortlists, Scales(log_outcome, Basis.VALUE))
+    own, *inner = shortlists
+    folds = Folds.of(training, inner, Scales(log_outcome, Basis.VALUE))
     scored = {name: folds.walk(name) for name in ("null", "search", "lasso")}
-    columns, to_beat = shortlists[0].columns, scored["lasso"].best - tuning.CLEAR_GAIN
+    columns, to_beat = own.columns, scored["lasso"].best - tuning.CLEAR_GAIN
     for basis in () if _search_is_decisive(folds, scored) else (Basis.RAW, Basis.DEPTH):
         if len(training.catalog.having(columns, basis)) > tuning.SCALE_SHARE * len(columns):
-            other = Folds.of(training, shortlists, Scales(log_outcome, basis))
+            other = Folds.of(training, inner, Scales(log_outcome, basis))
             if (lasso := other.walk("lasso")).best < to_beat:
                 folds, to_beat = other, lasso.best
                 scored = {name: folds.walk(name) for name in ("null", "search")} | {"lasso": lasso}
@@ -84,25 +88,29 @@ def _search_is_decisive(folds: Folds, scored: ScoredPaths) -> bool:
 
 def _cancels(folds: Folds) -> bool:
     """Whether the searched terms nearly cancel, as the bands of a spectrum do."""
-    design = folds.designs[0]
-    coef = folds.searched[0].on(design)
-    variance = linear(coef, design.x).var(axis=1).sum()
-    return bool(np.square(coef[design.fixed :]).sum() > tuning.CANCELLING * variance)
+    ratios = []
+    for design, searched in folds.inner:
+        variance = linear(coef := searched.on(design), design.x).var(axis=1).sum()
+        ratios.append(np.square(coef[design.fixed :]).sum() / (variance + 1e-300))
+    return bool(np.median(ratios) > tuning.CANCELLING)
 
 
-def further_learners(folds: Folds, scored: ScoredPaths) -> ScoredPaths:
+def further_learners(folds: Folds, scored: ScoredPaths, searched: Fit) -> ScoredPaths:
     """Of the other learners that have a chance."""
-    more = {}
-    if not _search_is_decisive(folds, scored):
+    # They only shrink in other ways, which saves at most one unit of deviance a coefficient.
+    at_stake = len(folds.inner[0].design.terms) * folds.outcome.freedom
+    matters = at_stake > tuning.SMALL_STAKE * (scored["null"].best - scored["lasso"].best)
+    more, cancels = {}, _cancels(folds)
+    if cancels or (matters and not _search_is_decisive(folds, scored)):
         more["refit"] = folds.walk("refit")
         # On a spectrum, ridge's error can rise before the next faint component comes in.
-        more["ridge"] = folds.walk("ridge", to_the_end=_cancels(folds))
-    if any(len(term) > 1 for term in folds.searched[0].terms):
+        more["ridge"] = folds.walk("ridge", to_the_end=cancels)
+    if any(len(term) > 1 for term in searched.terms):
         more["polynomial"] = folds.walk("polynomial")
     return more
 
 
-def weigh(folds: Folds, scored: ScoredPaths, search_only: bool) -> Average:
+def weigh(folds: Folds, scored: ScoredPaths, searched: Fit, search_only: bool) -> Average:
     effect = folds.training.null.design_effect
     best = {name: path.best / effect for name, path in scored.items() if name != "null"}
     weights = exponential_weights(np.array([*best.values()]), tuning.LEARNER_TEMPERATURE)
@@ -110,13 +118,15 @@ def weigh(folds: Folds, scored: ScoredPaths, search_only: bool) -> Average:
     to_beat = min(
         min(best.values()) + 2 * tuning.IDLE_GAIN, best.get("ridge", np.inf) - tuning.CLEAR_GAIN
     )
-    found = len(folds.searched[0].terms) > folds.designs[0].fixed
+    found = len(searched.features(folds.training))
     if search_only or (found and best["search"] <= to_beat):
         weights = np.array([float(name == "search") for name in best])
-    shares = {
-        name: weight * exponential_weights(scored[name].deviances, tuning.PATH_TEMPERATURE)
-        for name, weight in zip(best, weights, strict=True)
-    }
+    shares = {}
+    for name, weight in zip(best, weights, strict=True):
+        own = weight * exponential_weights(scored[name].deviances, tuning.PATH_TEMPERATURE)
+        shares[name] = np.trim_zeros(own * (own > _NEGLIGIBLE), "b")
+    total = sum(own.sum() for own in shares.values())
+    shares = {name: own / total for name, own in shares.items()}
     gain = max(scored["null"].best - min(best.values()) * effect, 0)
     proven = search_only or scored["search"].best < scored["null"].best
     return Average(folds.scales, shares, float(np.exp(-gain / folds.outcome.rows)), proven)

@@ -1,7 +1,8 @@
-"""Cross-validation inside one training set. Every list has the set itself first, then its folds."""
+"""Cross-validation inside one training set."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,7 +28,7 @@ class Scales:
 class ScoredPath:
     """A path as far as it was walked, and how each step did out of fold."""
 
-    coefs: list[list[Floats]]  # per step and set
+    coefs: list[list[Floats]]  # per step and inner fold
     deviances: Floats
     converged: bool
 
@@ -40,42 +41,49 @@ class ScoredPath:
         return self.coefs[self.deviances.argmin()]
 
 
-def design_of(training: TrainingSet, shortlist: Shortlist, scales: Scales) -> tuple[Design, Fit]:
-    """Of the shortlist on these scales, with the model that the search found there."""
-    searched = shortlist.searched[0 if scales.log_outcome else -1]
-    terms = singles(training.catalog.variables(shortlist.columns, scales.columns))
-    return Design(
-        training.on_scale(scales.log_outcome), [*terms, *shortlist.extra_terms, *searched.terms]
-    ), searched
+class Shortlisted(NamedTuple):
+    """A set's shortlist on some scales, with the model that the search found there."""
+
+    design: Design
+    searched: Fit
+
+    @classmethod
+    def of(cls, training: TrainingSet, shortlist: Shortlist, scales: Scales) -> Shortlisted:
+        searched = shortlist.searched[0 if scales.log_outcome else -1]
+        terms = singles(training.catalog.variables(shortlist.columns, scales.columns))
+        terms += [*shortlist.extra_terms, *searched.terms]
+        return cls(Design(training.on_scale(scales.log_outcome), terms), searched)
 
 
 @dataclass(frozen=True)
 class Folds:
+    training: TrainingSet
     scales: Scales
-    designs: Sequence[Design]
-    searched: Sequence[Fit]
+    inner: list[Shortlisted]
     paths: list[dict[str, Path]]
     validation: list[Floats]  # per inner fold, its design on its validation rows
     outcome: Outcome  # of all those rows
 
     @classmethod
-    def of(cls, training: TrainingSet, shortlists: list[Shortlist], scales: Scales) -> Folds:
-        sets = zip([training, *training.inner_sets], shortlists, strict=True)
-        designs, searched = zip(*(design_of(*each, scales) for each in sets), strict=True)
-        inner = zip(designs[1:], training.inner_folds, strict=True)
-        validation = [design.on(fold.validation) for design, fold in inner]
-        paths = list(map(paths_of, designs, searched, strict=True))
-        outcome = designs[0].outcome.take(training.validated)
-        return cls(scales, designs, searched, paths, validation, outcome)
+    def of(cls, training: TrainingSet, inner_lists: list[Shortlist], scales: Scales) -> Folds:
+        training, inner, validation = training.on_scale(scales.log_outcome), [], []
+        for fold, shortlist in zip(training.inner_folds, inner_lists, strict=True):
+            inner.append(Shortlisted.of(fold.training, shortlist, scales))
+            validation.append(inner[-1].design.on(fold.validation))
+        paths = [paths_of(*each) for each in inner]
+        return cls(
+            training, scales, inner, paths, validation, training.outcome.take(training.validated)
+        )
 
     @property
-    def training(self) -> TrainingSet:
-        return self.designs[0].training
+    def nulls(self) -> list[Floats]:
+        return [each.design.baseline for each in self.inner]
 
     def pooled(self, coefs: Sequence[Floats]) -> Floats:
         """The out-of-fold linear predictor."""
-        inner = zip(self.designs[1:], coefs[1:], self.validation, strict=True)
-        return self.training.pooled([d.training.scale.backward(linear(c, x)) for d, c, x in inner])
+        folds = zip(self.inner, coefs, self.validation, strict=True)
+        etas = [own.design.training.scale.backward(linear(coef, x)) for own, coef, x in folds]
+        return self.training.pooled(etas)
 
     def score(self, eta: Floats) -> float:
         training = self.training
@@ -83,7 +91,7 @@ class Folds:
 
     def walk(self, name: str, to_the_end: bool = False) -> ScoredPath:
         """Each path can be walked once, and stops when its out-of-fold deviance stops falling."""
-        nulls = [design.baseline for design in self.designs]
+        nulls = self.nulls
         coefs, deviances, converged = [], [], True
         try:
             for step in in_step([each[name] for each in self.paths], nulls):
@@ -105,8 +113,11 @@ def _has_turned(deviances: list[float]) -> bool:
     earlier, recent = deviances[: -tuning.PATIENCE], deviances[-tuning.PATIENCE :]
     if not earlier:
         return False
-    needed = tuning.IDLE_GAIN / 2 + tuning.LEVELLED_GAIN * (earlier[0] - min(recent))
-    return min(earlier) - min(recent) < needed or recent[-1] > min(deviances) + tuning.OVERSHOOT
+    return (
+        min(earlier) - min(recent) < tuning.IDLE_GAIN / 2
+        or recent[-1] > min(deviances) + tuning.OVERSHOOT
+        or 0 <= recent[-2] - recent[-1] < tuning.LEVELLED_GAIN * (earlier[0] - recent[-1])
+    )
 
 
 def in_step[Step](paths: list[Iterator[Step]], starts: list[Step]) -> Iterator[list[Step]]:

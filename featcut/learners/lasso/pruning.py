@@ -23,7 +23,7 @@ from featcut.solvers.subset import Subset
 
 
 def pruned(
-    design: Design, goal: Floats, searched: Fit, average: Average, sizes: Iterable[int]
+    design: Design, searched: Fit, goal: Floats, average: Average, sizes: Iterable[int]
 ) -> Iterator[Fit]:
     """One for each of the ascending numbers of columns, until no column is left to add."""
     first = design.positions(searched.terms if average.search_is_proven else [])

@@ -11,7 +11,7 @@ from featcut.errors import ConvergenceError
 from featcut.learners.design import Design
 from featcut.learners.fit import Fit, Tuned
 from featcut.learners.lasso.averaging import Average, best_scales, further_learners, weigh
-from featcut.learners.lasso.folds import Folds, Scales, ScoredPath, design_of
+from featcut.learners.lasso.folds import Folds, Scales, Shortlisted
 from featcut.learners.lasso.paths import Path, lasso_penalties, paths_of
 from featcut.learners.lasso.pruning import pruned
 from featcut.learners.lasso.q_values import q_values
@@ -74,7 +74,7 @@ def select(
     if signal is not None and not signal.found and not is_final:
         return Selection(without_features(training), signal)
 
-    found, folds = _averaged_and_pruned(training, shortlists, origin.foreign, settings)
+    found, own = _averaged_and_pruned(training, shortlists, is_final, origin.foreign, settings)
     if signal is None:
         signal = beats_chance(training, found.model, origin.columns, settings.seed)
     model, features = found.model, found.model.fit.features(training)
@@ -82,7 +82,7 @@ def select(
         return replace(found, model=without_features(training), signal=replace(signal, found=False))
 
     if is_final or settings.fdr is not None:
-        rates = q_values(folds.designs[0], folds.searched[0], features, origin.variables, settings)
+        rates = q_values(*own, features, origin.variables, settings)
         found = replace(found, q_values=rates)
         confirmed = np.array([c for c, q in rates.items() if q <= (settings.fdr or 1)], np.intp)
         if not len(confirmed):
@@ -98,37 +98,47 @@ def select(
 
 
 def _averaged_and_pruned(
-    training: TrainingSet, shortlists: list[Shortlist], search_only: bool, settings: Settings
-) -> tuple[Selection, Folds]:
+    training: TrainingSet,
+    shortlists: list[Shortlist],
+    whole_lasso: bool,
+    search_only: bool,
+    settings: Settings,
+) -> tuple[Selection, Shortlisted]:
     folds, scored = best_scales(training, shortlists)
-    scored |= {} if search_only else further_learners(folds, scored)
-    average, lasso = weigh(folds, scored, search_only), _lasso_steps(folds, scored["lasso"])
-    goals = [
-        average.of({name: [step[place] for step in own.coefs] for name, own in scored.items()})
-        for place in range(len(folds.designs))
+    own = Shortlisted.of(training, shortlists[0], folds.scales)
+    scored |= {} if search_only else further_learners(folds, scored, own.searched)
+    average, lasso = weigh(folds, scored, own.searched, search_only), scored["lasso"]
+    best_step = int(lasso.deviances.argmin())
+    paths = _fitted_paths(own, average, len(lasso.deviances) if whole_lasso else best_step + 1)
+    goals = [average.of(paths)] + [
+        average.of({name: [step[place] for step in each.coefs] for name, each in scored.items()})
+        for place in range(len(folds.inner))
     ]
-    best_lasso = next(len(step.columns) for step in lasso if step.is_best)
-    sizes = sizes_up_to_best(folds, goals, average, best_lasso, settings)
+    used = [
+        columns_of(_nonzero(own.design, coef).terms) for coef in paths["lasso"] or paths["null"]
+    ]
+    penalties = lasso_penalties(own.design) / len(training.rows)
+    steps = [
+        LassoStep(
+            float(penalties[step]),
+            used[min(step, len(used) - 1)],
+            folds.score(folds.pooled(coefs)),
+            step == best_step,
+        )
+        for step, coefs in enumerate(lasso.coefs)
+    ]
+    sizes = sizes_up_to_best(own, folds, goals, average, len(steps[best_step].columns), settings)
     size = sizes[-1] if settings.within is None else shortest_within(sizes, settings.within)
     scores = {} if settings.within is None else {each.columns: each.score for each in sizes}
     unconverged = [name for name, path in scored.items() if not path.converged]
-    return Selection(
-        size.model, Signal(False), average, goals[0], lasso, scores, unconverged
-    ), folds
+    return Selection(size.model, Signal(False), average, goals[0], steps, scores, unconverged), own
 
 
-def _lasso_steps(folds: Folds, path: ScoredPath) -> list[LassoStep]:
-    design = folds.designs[0]
-    penalties = lasso_penalties(design) / design.outcome.rows
-    return [
-        LassoStep(
-            float(penalties[step]),
-            columns_of(_nonzero(design, coefs[0]).terms),
-            folds.score(folds.pooled(coefs)),
-            step == int(path.deviances.argmin()),
-        )
-        for step, coefs in enumerate(path.coefs)
-    ]
+def _fitted_paths(own: Shortlisted, average: Average, lasso_steps: int) -> dict[str, list[Floats]]:
+    """As far as the average needs them, and at least so many steps of the LASSO."""
+    steps = {name: len(shares) for name, shares in average.shares.items()} | {"null": 1}
+    steps["lasso"], paths = max(steps["lasso"], lasso_steps), paths_of(*own)
+    return {name: _first(paths[name], count) for name, count in steps.items()}
 
 
 def _nonzero(design: Design, coef: Floats) -> Fit:
@@ -144,11 +154,9 @@ def pruned_again(
     sizes: list[int],
 ) -> list[Fit]:
     """At other sizes. Without a `goal`, the set is averaged with the weights of another."""
-    design, searched = design_of(training, shortlist, average.scales)
-    if goal is None:
-        paths, steps = paths_of(design, searched), average.shares
-        goal = average.of({name: _first(paths[name], len(steps[name])) for name in steps})
-    return list(pruned(design, goal, searched, average, sizes))
+    own = Shortlisted.of(training, shortlist, average.scales)
+    goal = average.of(_fitted_paths(own, average, 0)) if goal is None else goal
+    return list(pruned(*own, goal, average, sizes))
 
 
 def _first(path: Path, steps: int) -> list[Floats]:
@@ -167,18 +175,25 @@ def keep_all(
     settings: Settings,
 ) -> Selection:
     """Ridge on the whole shortlist, if that predicts at all."""
-    folds = Folds.of(training, shortlists, Scales(training.log_outcome, Basis.VALUE))
-    pairs = zip(folds.designs, folds.walk("ridge").best_coefs, strict=True)
-    fit, *inner = (Fit.of(design, np.arange(len(coef)), coef) for design, coef in pairs)
-    # Of a foreign list, only what clears the entry threshold is evidence.
-    tested = (
-        Tuned(folds.searched[0], [*folds.searched[1:]]) if origin.foreign else Tuned(fit, inner)
+    scales = Scales(training.log_outcome, Basis.VALUE)
+    own, folds = (
+        Shortlisted.of(training, shortlists[0], scales),
+        Folds.of(training, shortlists[1:], scales),
     )
+    ridge = folds.walk("ridge")
+    path = _first(paths_of(*own)["ridge"], int(ridge.deviances.argmin()) + 1) or [
+        own.design.baseline
+    ]
+    pairs = zip([own, *folds.inner], [path[-1], *ridge.best_coefs], strict=True)
+    fit, *inner = (Fit.of(each.design, np.arange(len(coef)), coef) for each, coef in pairs)
+    # Of a foreign list, only what clears the entry threshold is evidence.
+    searched = Tuned(own.searched, [each.searched for each in folds.inner])
+    tested = searched if origin.foreign else Tuned(fit, inner)
     signal = Signal(False)
     if training.key not in origin.ruled_out:
         signal = beats_chance(training, tested, origin.columns, settings.seed)
     if not signal.found:
         return Selection(without_features(training), signal)
     features = fit.features(training) if is_final else origin.columns[:0]
-    rates = q_values(folds.designs[0], folds.searched[0], features, origin.variables, settings)
+    rates = q_values(*own, features, origin.variables, settings)
     return Selection(Tuned(fit, inner), signal, q_values=rates)

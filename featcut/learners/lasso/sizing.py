@@ -10,7 +10,7 @@ from featcut.arrays import Floats
 from featcut.families.quantity import Quantity
 from featcut.learners.fit import Tuned
 from featcut.learners.lasso.averaging import Average
-from featcut.learners.lasso.folds import Folds, in_step
+from featcut.learners.lasso.folds import Folds, Shortlisted, in_step
 from featcut.learners.lasso.pruning import pruned
 from featcut.learners.null import null_fit
 from featcut.model.terms import columns_of
@@ -37,7 +37,12 @@ def list_sizes(least: int, most: int) -> list[int]:
 
 
 def sizes_up_to_best(
-    folds: Folds, goals: list[Floats], average: Average, lasso_columns: int, settings: Settings
+    own: Shortlisted,
+    folds: Folds,
+    goals: list[Floats],
+    average: Average,
+    lasso_columns: int,
+    settings: Settings,
 ) -> list[Size]:
     """The best is the cheapest in loss plus a price per column, or the first that misses nothing.
 
@@ -45,7 +50,7 @@ def sizes_up_to_best(
     """
     preference, always = tuning.PREFERENCES[settings.prefer], len(folds.training.catalog.always)
     most = min(settings.max_features or np.inf, tuning.MOST_TERMS + always)
-    searched = len(columns_of(folds.searched[0].terms)) * average.search_is_proven
+    searched = len(columns_of(own.searched.terms)) * average.search_is_proven
     lasso = min(lasso_columns, tuning.SATURATED_LASSO * len(folds.training.rows))
     free = always + max(tuning.FEW_FEATURES, int(preference.free_share * lasso))
     least = int(min(max(searched, always + 1), most))
@@ -57,14 +62,17 @@ def sizes_up_to_best(
         return size.loss + preference.price * size.columns if size.columns >= free else np.inf
 
     sizes: list[Size] = []
-    for size in _judged(folds, goals, average, ladder):
+    for size in _judged(own, folds, goals, average, ladder):
         sizes.append(size)
         best = min(reversed(sizes), key=cost)
         # Classes that are told apart to within one row leave further columns nothing to add.
         separated = folds.outcome.classes and (1 - size.score) * folds.outcome.rows < 1 - 1e-9
         if size.columns == least and separated and settings.prefer == "small":
             break
-        if size.columns >= least and size.missed <= preference.negligible * _noise(folds, average):
+        # On many rows, even a sliver of the variance can be a clear loss.
+        is_faithful = size.missed <= preference.negligible * _noise(folds, average)
+        loses_little = size.loss <= tuning.OVERSHOOT + preference.price * size.columns
+        if size.columns >= least and is_faithful and loses_little:
             break
         if (
             preference.price * size.columns > cost(best)
@@ -83,22 +91,22 @@ def _noise(folds: Folds, average: Average) -> float:
 
 
 def _judged(
-    folds: Folds, goals: list[Floats], average: Average, ladder: list[int]
+    own: Shortlisted, folds: Folds, goals: list[Floats], average: Average, ladder: list[int]
 ) -> Iterator[Size]:
-    outcome, designs, whole = folds.outcome, folds.designs, folds.pooled(goals)
+    """`goals` are the set's own average, and then its inner folds'."""
+    outcome, whole, sets = folds.outcome, folds.pooled(goals[1:]), [own, *folds.inner]
     weights = row_weights(outcome, whole)
-    variance = _variance(whole - folds.pooled([each.baseline for each in designs]), weights)
+    variance = _variance(whole - folds.pooled(folds.nulls), weights)
     signal_to_noise = min(1 / average.unexplained - 1, 1 / _noise(folds, average))
-    sets = zip(designs, goals, folds.searched, strict=True)
-    paths = [pruned(*each, average, ladder) for each in sets]
-    for fits in in_step(paths, [null_fit(each.training) for each in designs]):
-        coefs = [fit.on(design) for fit, design in zip(fits, designs, strict=True)]
+    paths = [pruned(*each, goal, average, ladder) for each, goal in zip(sets, goals, strict=True)]
+    for fit, *inner in in_step(paths, [null_fit(each.design.training) for each in sets]):
+        coefs = [one.on(each.design) for one, each in zip(inner, folds.inner, strict=True)]
         missed = _variance((eta := folds.pooled(coefs)) - whole, weights) / variance
         # The loss that `missed` implies is steadier than the one that is seen.
         seen = outcome.deviance(eta) - outcome.deviance(whole)
         loss = (seen + outcome.rows * np.log1p(missed * signal_to_noise)) / 2
-        count = len(columns_of(fits[0].terms))
-        yield Size(count, Tuned(fits[0], fits[1:]), missed, loss, folds.score(eta))
+        count = len(columns_of(fit.terms))
+        yield Size(count, Tuned(fit, inner), missed, loss, folds.score(eta))
 
 
 def _variance(eta: Floats, weights: Floats) -> float:

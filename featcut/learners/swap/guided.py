@@ -31,6 +31,7 @@ from featcut.learners.swap.search import (
     Shortlist,
     as_shortlist,
     column_gains,
+    is_full,
     search,
     search_within,
 )
@@ -73,7 +74,8 @@ class GuidedSearch:
                 "products", partial(search_products, limits=limits), found, self._pairs(found)
             )
         # A better curve leaves a smaller residual, against which more columns may show.
-        curved = self._with_curves(found, scan=self.curved)
+        roomy = {t: own for t, own in found.items() if not is_full(t, own.fit)}
+        curved = found | self._with_curves(roomy, scan=self.curved)
         again = self._rescreened(_changed(found, curved), restart=False)
         return curved | again | self._with_curves(_changed(curved, again), scan=False)
 
@@ -133,7 +135,12 @@ def _search_again(
     terms = singles(training.catalog.all_variables(columns))
     design = Design(training, [*before.fit.terms, *terms])
     result = search(design, limits, before)
-    if not restart:
+    outside = [result.gains[term] for term in {*terms} - {*result.fit.terms}]
+    if (
+        not restart
+        or not limits.promising(training, np.array(outside))
+        or is_full(training, result.fit)
+    ):
         return result
     # Several stand-ins may have taken the place of a column that the screen cut. Then no single
     # move brings it in, but a search that has it from the start does.

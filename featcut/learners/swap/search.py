@@ -117,6 +117,11 @@ def _further_terms(design: Design, limits: Limits, fit: Fit) -> dict[Term, float
     return dict.fromkeys(further, limits.threshold(design.training, len(seen)))
 
 
+def is_full(training: TrainingSet, fit: Fit) -> bool:
+    """Such a model gives way to the LASSO, so it is not worth polishing."""
+    return len(fit.terms) - len(training.null.coef) >= most_refitted(training.outcome)
+
+
 def search_within(training: TrainingSet, columns: Indices, limits: Limits) -> SearchResult:
     """A search of these columns alone, from the first."""
     terms = singles(training.catalog.all_variables(columns))
