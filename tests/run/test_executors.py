@@ -105,7 +105,7 @@ def test_a_task_too_large_for_its_share_runs_alone_or_is_refused():
 def test_the_memory_that_a_refusal_asks_for_is_enough(tmp_path):
     rng = np.random.default_rng(0)
     x = rng.normal(size=(20, 100_000)).astype(np.float32)
-    table = frame(x, y=x[0] + x[1] ** 2 + x[0] * x[2] + rng.normal(size=100_000))
+    table = frame(x, y=x[0] + x[1] ** 2 + (1 + x[0]) * x[2] + rng.normal(size=100_000))
     table.write_parquet(tmp_path / "t.parquet")
     command = "featcut run t.parquet --target y --threads 2 -q --memory {}MB"
     refused = shell(command.format(60), tmp_path)

@@ -138,10 +138,11 @@ def test_a_donor_keeps_its_cells_together_and_a_cluster_does_not(tmp_path):
     cluster = np.arange(300) % 25
     obs = {"y": cluster % 2, "leiden": cluster.astype(str), "n_genes": cluster + 100}
     obs["stage"] = [("I", "II")[n % 4 // 2] if sick else None for n, sick in enumerate(obs["y"])]
-    assert study_of(write_h5ad(tmp_path / "c", x, obs)).structure.groups is None
+    assert study_of(write_h5ad(tmp_path / "c", x, obs)).layout.structure.groups is None
     obs["donor"] = np.array(["north", "south", "east", "west", "middle"]).repeat(60)
     assert (
-        "'donor' make 5 groups" in study_of(write_h5ad(tmp_path / "c", x, obs)).structure.inferred
+        "'donor' make 5 groups"
+        in study_of(write_h5ad(tmp_path / "c", x, obs)).layout.structure.inferred
     )
 
 

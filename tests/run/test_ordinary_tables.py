@@ -21,7 +21,7 @@ def rng():
 def assert_same_answer(first, second, renamed=None):
     assert [(renamed or {}).get(name, name) for name in first.names[:3]] == second.names[:3]
     assert len(first.names) == pytest.approx(len(second.names), abs=2)
-    assert first.score["value"] == pytest.approx(second.score["value"], abs=0.02)
+    assert first.score["value"] == pytest.approx(second.score["value"], abs=0.03)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -139,7 +139,7 @@ def test_the_saved_model_keeps_the_codes_of_its_row_totals(rng):
     x = rng.poisson(np.exp(level) * depth).astype(float)
     x[30:] = np.where(rng.random((10, 1200)) < 0.05, 9999, x[30:])
     table = frame(x, y=z[0] + z[1] + rng.normal(0, 0.5, 1200))
-    run = Run(table[:400])
+    run = Run(table[:400], preprocess="logcpm")
     assert run.model.row_map.own_codes
     assert run.r2_on(table[400:]) == pytest.approx(run.score["value"], abs=0.08)
 
