@@ -162,7 +162,6 @@ SCALE_SHARE = 0.1  # of the shortlist; for fewer columns, the search's own choic
 SELECTION_RIDGE, PROJECTION_RIDGE = 3.0, 0.25
 SATURATED_LASSO = 0.6  # columns per row; on classes that separate it never stops adding them
 FEW_FEATURES = 8  # so many are always free: no user gains from fewer
-FURTHEST = 3  # times the best size so far; no longer list catches up
 
 # Trees
 

@@ -1,5 +1,6 @@
 """Model averaging: the inner folds choose the scales, and weigh the learners and their steps."""
 
+import sys
 from dataclasses import dataclass
 
 import numpy as np
@@ -103,8 +104,8 @@ def further_learners(folds: Folds, scored: ScoredPaths, searched: Fit) -> Scored
     more, cancels = {}, _cancels(folds)
     if cancels or (matters and not _search_is_decisive(folds, scored)):
         more["refit"] = folds.walk("refit")
-        # On a spectrum, ridge's error can rise before the next faint component comes in.
-        more["ridge"] = folds.walk("ridge", to_the_end=cancels)
+        # On a spectrum, ridge's error can rest or rise before the next faint component comes in.
+        more["ridge"] = folds.walk("ridge", sys.maxsize if cancels else 2 * tuning.PATIENCE)
     if any(len(term) > 1 for term in searched.terms):
         more["polynomial"] = folds.walk("polynomial")
     return more

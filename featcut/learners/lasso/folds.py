@@ -89,7 +89,7 @@ class Folds:
         training = self.training
         return training.observed.take(training.validated).score(training.scale.backward(eta))
 
-    def walk(self, name: str, to_the_end: bool = False) -> ScoredPath:
+    def walk(self, name: str, patience: int = tuning.PATIENCE) -> ScoredPath:
         """Each path can be walked once, and stops when its out-of-fold deviance stops falling."""
         nulls = self.nulls
         coefs, deviances, converged = [], [], True
@@ -97,7 +97,7 @@ class Folds:
             for step in in_step([each[name] for each in self.paths], nulls):
                 coefs.append(step)
                 deviances.append(self.outcome.deviance(self.pooled(step)))
-                if not to_the_end and _has_turned(deviances):
+                if _has_turned(deviances, patience):
                     break
         except ConvergenceError:
             converged = False
@@ -108,9 +108,9 @@ class Folds:
         return ScoredPath(coefs, np.array(deviances), converged)
 
 
-def _has_turned(deviances: list[float]) -> bool:
+def _has_turned(deviances: list[float], patience: int) -> bool:
     """On very many rows a path does not turn, and only creeps towards the plain fit."""
-    earlier, recent = deviances[: -tuning.PATIENCE], deviances[-tuning.PATIENCE :]
+    earlier, recent = deviances[:-patience], deviances[-patience:]
     if not earlier:
         return False
     return (

@@ -74,11 +74,8 @@ def sizes_up_to_best(
         loses_little = size.loss <= tuning.OVERSHOOT + preference.price * size.columns
         if size.columns >= least and is_faithful and loses_little:
             break
-        if (
-            preference.price * size.columns > cost(best)
-            or size.columns > tuning.FURTHEST * best.columns
-        ):
-            break  # too far to catch up
+        if preference.price * size.columns > cost(best):
+            break  # the price alone rules out all further sizes
     return [size for size in sizes if size.columns <= best.columns]
 
 
