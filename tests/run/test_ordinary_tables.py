@@ -123,6 +123,15 @@ def test_a_column_that_predicts_is_not_set_aside_for_its_name_or_order(rng, name
     assert (found.table.set_aside, found.layout.structure.inferred) == ({}, None)
 
 
+@pytest.mark.parametrize("values", [60, 100_000])
+def test_rows_listed_by_batch_make_no_subject_of_an_amount(rng, values):
+    amount, batch = rng.integers(0, values, 500), np.sort(rng.integers(0, 3, 500))
+    amount[1] = amount[0]
+    x = rng.normal(size=(20, 500)) + 3 * batch
+    table = frame(x, y=amount / values + rng.normal(0, 0.2, 500), years_as_patient=amount)
+    assert study(table).table.set_aside == {}
+
+
 def test_the_saved_model_keeps_levels_that_come_in_turn(rng):
     x, store = rng.normal(size=(5, 1200)), np.arange(1200) % 20
     y = rng.normal(0, 1.5, 20)[store] + x[0] / 2 + rng.normal(0, 0.5, 1200)

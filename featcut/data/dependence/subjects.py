@@ -50,6 +50,8 @@ class RowEvidence:
 
     def _are_alike(self, column: pl.Series, level: Indices) -> bool:
         z, (later, first) = self.sketch.z, _pairs(level)
+        if len(later) < tuning.MIN_ROWS:
+            return False
         if column.dtype.is_numeric():  # rows of one age are alike in all that goes with age
             amounts = [column.cast(pl.Float64), column.rank()]
             causes = np.array([(a - a.mean()).fill_null(0).to_numpy() for a in amounts]).T
@@ -78,8 +80,8 @@ class RowEvidence:
 
 
 def _pairs(level: Indices) -> tuple[Indices, Indices]:
-    """Each row that is not the first of its level, and the one of that level before it."""
-    order = level.argsort(kind="stable")
+    """A chain through each level's rows, at random: neighbours in a file may share a batch."""
+    order = np.lexsort((np.random.default_rng(0).random(len(level)), level))
     same = np.flatnonzero(np.diff(level[order]) == 0)
     return order[same + 1], order[same]
 
