@@ -13,6 +13,7 @@ BASE_BYTES = 300_000_000  # the libraries and a scan's blocks, which the budget 
 WORKER_BYTES = 500_000_000  # a process with its libraries, its copy of the table, and its task
 _COLUMN_BYTES = 3_500  # a name, its scores, and the file's metadata
 _ROW_BYTES, _CLASS_BYTES = 800, 150  # an ID and a place in each training set; a further class there
+_BATCH_BYTES, _BATCH_ROWS = 1_500, 100_000  # per row, a scan's vectors; more rows come in batches
 _TERM_BYTES = 40  # per row and term of a design, with its folds' designs and the solvers' copies
 _USUAL_TERMS = 30  # beside the columns that a search is offered at once
 _SMALL = 50_000_000  # so little fits within the base
@@ -28,7 +29,8 @@ class NoRoomError(DataError):
 
 def beside_cells(rows: int, columns: int, outputs: int = 1) -> int:
     """What a run holds throughout. The cells themselves can stay in a file."""
-    return columns * _COLUMN_BYTES + rows * (_ROW_BYTES + _CLASS_BYTES * (outputs - 1))
+    per_row = _ROW_BYTES + _CLASS_BYTES * (outputs - 1)
+    return columns * _COLUMN_BYTES + rows * per_row + min(rows, _BATCH_ROWS) * _BATCH_BYTES
 
 
 def for_run(rows: int, columns: int, outputs: int = 1) -> int:
