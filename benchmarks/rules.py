@@ -68,17 +68,19 @@ def with_each_rule_off(name, number, rules=RULES):
     settings = replace(settings, threads=1, skip_score=True)
     resources = Resources.allowed(settings)
     table = table_from_frame(train.drop(settings.roles.values()), settings, resources)
-    study = prepare(replace(table, roles=roles), settings, Scanner(table.matrix, resources))
-    plan = make_plan(study, on_threads(resources))
     truth = encode_target(outcome_of(pl.concat([train, test]))[0], settings).outcome
-    truth, incoming = truth.take(np.arange(len(train), truth.rows)), {STAGES[0]: None}
+    truth, incoming = truth.take(np.arange(len(train), truth.rows)), {}
 
     def run_from(first, before):
+        if first == STAGES[0]:
+            scanner = Scanner(table.matrix, resources)
+            study = prepare(replace(table, roles=roles), settings, scanner)
+            before |= {"plan": make_plan(study, on_threads(resources)), first: None}
         for stage, following in zip(STAGES, [*STAGES[1:], None], strict=True):
             if STAGES.index(stage) >= STAGES.index(first):
-                result = run_stage(plan, stage, before[stage])
+                result = run_stage(before["plan"], stage, before[stage])
                 before[following] = result.value
-        model = export_model(plan, result.value.final.fit, result.kept)
+        model = export_model(before["plan"], result.value.final.fit, result.kept)
         return truth.score(model.linear_predictor(test)), len(model.features)
 
     found = [run_from(STAGES[0], incoming)]
