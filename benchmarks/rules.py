@@ -21,16 +21,21 @@ from featcut.stages.plan import make_plan
 from featcut.stages.study import prepare
 
 RULES = {  # the first stage that it is used in, and the constants that switch it off
+    "ten folds on few rows": ("variance", {"SMALL_TABLE": 0}),
+    "logs of long tails": ("variance", {"LONG_TAILED": np.inf}),
+    "winsorising": ("variance", {"WILD_FENCE": np.inf}),
+    "pairs of columns": ("swap", {"PAIR_ANCHORS": 0}),
     "rescreens and curves": ("swap", {"RESCREENS": 0}),
     "looking ahead": ("swap", {"LOOK_AHEAD": 0}),
     "the relaxed LASSO": ("lasso", {"MOST_RELAXED_TERMS": 0}),
     "other scales of the columns": ("lasso", {"SCALE_SHARE": 1}),
     "the rule for spectra": ("lasso", {"CANCELLING": np.inf}),
-    "averaging along a path": ("lasso", {"PATH_TEMPERATURE": 1e-3}),
+    "averaging": ("lasso", {"TEMPERATURE": 1e-3}),
     "the ridge in choosing": ("lasso", {"SELECTION_RIDGE": 0}),
     "the ridge in fitting": ("lasso", {"PROJECTION_RIDGE": 0}),
     "eight free columns": ("lasso", {"FEW_FEATURES": 0}),
-    "the grids of stacking": ("lasso", {"TREE_SLOPES": (1.0,), "STACK_SCALES": (1.0,)}),
+    "the trees' slope": ("lasso", {"TREE_SLOPES": (1.0,)}),
+    "the trees' shares": ("lasso", {"TREE_SHARES": (0.5,)}),
 }
 FOLDS, FRESH_ROWS = 5, 3000
 PLANTED = {

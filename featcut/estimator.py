@@ -81,6 +81,7 @@ class FeatcutSelector(_Parameters, SelectorMixin, BaseEstimator):
         y: Any = None,
         *,
         event: Any = None,
+        batch: Any = None,
         groups: Any = None,
         order_by: Any = None,
         folds: Any = None,
@@ -103,7 +104,13 @@ class FeatcutSelector(_Parameters, SelectorMixin, BaseEstimator):
             raise UsageError("weights and sample_weight are the same thing. Pass one.")
         if getattr(getattr(y, "dtype", None), "names", None):
             y, event = _time_and_event(y, event)
-        given = {"target": y, "event": event, "groups": groups, "order_by": order_by}
+        given = {
+            "target": y,
+            "event": event,
+            "batch": batch,
+            "groups": groups,
+            "order_by": order_by,
+        }
         given |= {"folds": folds, "weights": weights if sample_weight is None else sample_weight}
         roles = {role: _column(values) for role, values in given.items() if values is not None}
         check_consistent_length(X, *roles.values())
@@ -147,6 +154,7 @@ class FeatcutSelector(_Parameters, SelectorMixin, BaseEstimator):
 
     def _settings(self, roles: list[str]) -> Settings:
         chosen = self.get_params() | {role: f"{role} of fit()" for role in roles}
+        chosen |= {"batch": "batch"} if "batch" in roles else {}  # the column that `model_` reads
         for setting in fields(Settings):
             name, value = setting.name, chosen.get(setting.name)
             if value is not None and setting.type == str | None:

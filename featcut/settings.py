@@ -21,7 +21,7 @@ Preference = Literal["small", "accuracy"]
 Merging = Literal["auto", "always", "never"]
 
 STAGES = ("variance", "screen", "swap", "lasso", "merge")
-ROLES = ("target", "event", "groups", "order_by", "folds", "weights")
+ROLES = ("target", "event", "batch", "groups", "order_by", "folds", "weights")
 
 
 Check = tuple[Callable[[Any], object], str]  # what a value must pass, and that in words
@@ -68,6 +68,12 @@ class Settings:
         None, "study", "LABEL", "Of two classes, the one that signs and rates refer to."
     )
     event: str | None = _setting(None, "study", "COL", "Survival status: 1 event, 0 censored.")
+    batch: str | None = _setting(
+        None,
+        "study",
+        "COL",
+        "The site, plate, cohort or matched set within which rows are compared; none infers none.",
+    )
     groups: str | None = _setting(
         None, "study", "COL", "Rows that share a value stay on one side of every split."
     )
@@ -82,7 +88,7 @@ class Settings:
         check=(lambda folds: not _is_count(folds) or int(folds) > 1, "2 or more, or a column"),
     )
     independent_rows: bool = _setting(
-        False, "study", "", "Infer no groups and no time order from the table."
+        False, "study", "", "Infer no batch, no groups and no time order from the table."
     )
     weights: str | None = _setting(None, "study", "COL", "Row weights.")
     exclude: tuple[str, ...] = _setting(
@@ -218,8 +224,12 @@ class Settings:
             raise UsageError("--interactions and --linear rule each other out.")
         if self.independent_rows and (self.groups or self.order_by):
             raise UsageError("--independent-rows goes with neither --groups nor --order-by.")
+        # A covariate that also makes the folds or the groups is a batch.
+        roles = self.roles
+        batch = roles.get("batch") or roles.get("folds") or self.groups
+        taken = [name for name in roles.values() if name != batch]
         for name in self.always:
-            if name in self.exclude or name in self.roles.values():
+            if name in self.exclude or name in taken:
                 raise UsageError(f"'{name}' cannot be an --always covariate and have another role.")
 
     def require_room_for_features(self) -> None:
@@ -234,7 +244,12 @@ class Settings:
     def roles(self) -> dict[str, str]:
         """The column named for each role that is in use."""
         named = {role: getattr(self, role) for role in ROLES if getattr(self, role) is not None}
-        return {r: name for r, name in named.items() if not (r == "folds" and _is_count(name))}
+        no_columns = [("batch", "none"), *([("folds", self.folds)] * _is_count(self.folds or ""))]
+        return {role: name for role, name in named.items() if (role, name) not in no_columns}
+
+    @property
+    def infers_batch(self) -> bool:
+        return self.batch is None and not self.independent_rows
 
     @property
     def infers_codes(self) -> bool:

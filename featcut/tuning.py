@@ -30,6 +30,8 @@ POOL_CELLS, POOL_COLUMNS = 2_400_000, (10, 1500)
 # Forward validation tests the later half of the rows, so that each fold learns from at least half.
 FORWARD_SHARE = 0.5
 HOLDOUT_TRIES = 200  # random choices of whole groups; among ten groups, that nearly tries all
+# A batch with a larger share of the rows is not left out: the rest would be no like of the model.
+LARGEST_COHORT = 2 / 3
 MIN_ROWS, MIN_GROUPS = 8, 4  # fewer leave an inner fold nothing to learn from
 
 # Inferring what ties rows together
@@ -150,9 +152,7 @@ MANY_CLASSES = 10  # more are refitted by conjugate gradients, so their models n
 # A path ends after so many steps without progress, or this far above its best deviance.
 PATIENCE, OVERSHOOT = 3, 20.0
 LEVELLED_GAIN = 0.002  # of a path's gain so far; less is no progress
-# In model averaging, a deviance that is worse by this gets 1/e of the weight: along one path, and
-# between learners, whose deviances are less correlated. Chosen on the tuning tables.
-PATH_TEMPERATURE, LEARNER_TEMPERATURE = 4.0, 16.0
+TEMPERATURE = 8.0  # in model averaging, a deviance that is worse by this gets 1/e of the weight
 DECISIVE_LEAD = 60.0  # with this lead of the search over the LASSO, other learners never won
 SMALL_STAKE = 0.05  # of the LASSO's gain; with less at stake, they are not tried either
 CANCELLING = 20.0  # they always are where squared coefficients are so many times the variance
@@ -170,9 +170,8 @@ SPLIT_SHARE = 0.25  # near the customary 1/3 of regression forests
 # These bound the time and the size of model.json.
 TREE_ROWS, MOST_LEAVES, SPLIT_CELLS = 4000, 250, 32_000
 MOST_LOSSES_WITH_TREES = 30  # `loss_without` runs every fold's trees again for each feature
-# The grids that stacking averages over: the trees' slope and share, and a factor on the whole.
-TREE_SLOPES = (0.3, 0.5, 0.8, 1.0, 1.3, 1.7, 2.3)
-TREE_SHARES, STACK_SCALES = (0.0, 1 / 3, 0.5, 2 / 3, 0.9), (0.5, 0.7, 0.85, 1.0, 1.15, 1.3, 1.5)
+# What stacking tries: the trees' slope, and their share of the model.
+TREE_SLOPES, TREE_SHARES = (0.3, 0.5, 0.8, 1.0, 1.3, 1.7, 2.3), (1 / 3, 0.5, 2 / 3, 0.9)
 
 
 class Preference(NamedTuple):
@@ -183,12 +182,11 @@ class Preference(NamedTuple):
     negligible: float  # the missed variance, relative to the noise, that ends a list early
     leaf_size: int  # smaller leaves predict a little better, and make a larger model
     trees: int  # times the usual number: the same trade
-    tree_handicap: float  # in deviance: the allowance for the inner folds' noisier forests
 
 
 PREFERENCES = {
-    "small": Preference(0.5, 0.45, 0.03, leaf_size=3, trees=1, tree_handicap=3.0),
-    "accuracy": Preference(0.07, 3.25, 0.0015, leaf_size=2, trees=2, tree_handicap=8.0),
+    "small": Preference(0.5, 0.45, 0.03, leaf_size=3, trees=1),
+    "accuracy": Preference(0.07, 3.25, 0.0015, leaf_size=2, trees=2),
 }
 
 # Q-values

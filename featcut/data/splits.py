@@ -66,6 +66,8 @@ def split_rows(
     usual = tuning.SMALL_TABLE_FOLDS if len(rows) < tuning.SMALL_TABLE else tuning.FOLDS
     if "folds" in roles:
         folds = splitter.given(rows, roles["folds"].rename(str(settings.folds)))
+    elif structure.cohorts is not None:
+        folds = _folds(rows, structure.cohorts[rows])
     elif structure.dated:
         folds = splitter.forward_folds(rows, int(settings.folds or tuning.FOLDS))
     elif times is not None:
@@ -101,6 +103,7 @@ class _Splitter:
     units: Indices
     times: Indices | None
     dated: bool
+    keeps_sets: bool  # whether a row is of use only with the rest of its group
     outcome: Outcome
     seed: int
 
@@ -111,7 +114,9 @@ class _Splitter:
             firsts = np.full(len(ranks), len(ranks))
             np.minimum.at(firsts, structure.groups, ranks)
             units = firsts[structure.groups]
-        return cls(units, structure.times, structure.dated, target.outcome, settings.seed)
+        keeps_sets = structure.groups is not None and structure.batching is not None
+        times, dated = structure.times, structure.dated
+        return cls(units, times, dated, keeps_sets, target.outcome, settings.seed)
 
     def deal(self, rows: Indices, rng: np.random.Generator) -> Indices:
         """Each row's turn when units are dealt like cards, those of like outcome in a run."""
@@ -210,6 +215,8 @@ class _Splitter:
             if len(rows) <= most:
                 return rows
             strata, own = self.outcome.take(rows).strata(), self.units[rows]
+            if self.keeps_sets:
+                return rows[np.unique(own, return_inverse=True)[1] * most % len(rows) < most]
             order = np.lexsort((own, strata))
             kept = np.zeros(len(rows), bool)
             kept[order[np.arange(most) * len(rows) // most]] = True

@@ -1,10 +1,14 @@
 """What every family of outcome supplies.
 
 `eta` is the linear predictor, shaped (outputs, rows). Only multiclass has several outputs.
+
+With batches, the loss is conditional on them: each batch has the level that fits it best, so
+whatever all its rows share neither helps nor harms.
 """
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
@@ -13,12 +17,14 @@ from numpy.typing import NDArray
 
 from featcut import tuning
 from featcut.arrays import Floats, Indices, Mask, gram
+from featcut.families.batches import Batches
 from featcut.families.columns import OutcomeColumns
 from featcut.settings import Task
 
 _PERFECT = 0.9999  # as a squared correlation
 _ROUNDING = 80  # of a long sum, in units of its last place
 _MANY_CELLS = 30_000
+_LEVEL_STEPS, _LONGEST_STEP, LEVEL_TOLERANCE = 100, 2.0, 1e-4
 MAX_LOG = 50.0  # exp() of a linear predictor stops growing here
 
 
@@ -46,6 +52,7 @@ class Outcome(ABC):
     y: Floats  # shaped (any, rows); the family says what it holds
     weights: Floats  # per row, with mean 1
     classes: list[str] = field(default_factory=list)
+    batches: Batches | None = field(default=None, kw_only=True)
 
     task: ClassVar[Task]
     metric: ClassVar[str]
@@ -95,7 +102,17 @@ class Outcome(ABC):
 
     def take(self, rows: Indices) -> Self:
         weights = self.weights[rows]
-        return replace(self, y=self.y[:, rows], weights=weights / weights.mean())
+        batches = self.batches and self.batches.take(rows)
+        return replace(self, y=self.y[:, rows], weights=weights / weights.mean(), batches=batches)
+
+    @property
+    def free_rows(self) -> int:
+        """The rows, less one for the level of each further batch."""
+        return self.rows + 1 - (self.batches.count if self.batches else 1)
+
+    @cached_property
+    def across_batches(self) -> Self:
+        return replace(self, batches=None)
 
     def strata(self) -> Floats:
         """Rows with close values should be spread over the folds."""
@@ -110,12 +127,57 @@ class Outcome(ABC):
         return np.zeros(self.outputs)
 
     @abstractmethod
-    def losses(self, eta: Floats) -> Floats:
-        """Each row's weighted share of half the deviance."""
+    def _link(self, means: Floats) -> Floats:
+        """The linear predictor at which `y` has these means."""
 
     @abstractmethod
+    def _losses(self, eta: Floats) -> Floats: ...
+
+    @abstractmethod
+    def _derivatives(self, eta: Floats) -> tuple[Floats, Floats]: ...
+
+    def losses(self, eta: Floats) -> Floats:
+        """Each row's weighted share of half the deviance."""
+        if self.batches is None:
+            return self._losses(eta)
+        return self._losses(self.levelled(eta)) * self._free_shares
+
     def derivatives(self, eta: Floats) -> tuple[Floats, Floats]:
         """The loss's negative gradient in `eta` (the residual) and its diagonal curvature."""
+        if self.batches is None:
+            return self._derivatives(eta)
+        residual, curvature = self._derivatives(self.levelled(eta))
+        return residual, curvature / self._free_shares
+
+    @cached_property
+    def _free_shares(self) -> Floats | float:
+        """Per row, the factor that makes the loss at the best levels a conditional one."""
+        return 1.0
+
+    def levelled(self, eta: Floats) -> Floats:
+        """With the level that fits each batch best."""
+        if self.batches is None:
+            return eta
+        eta = eta / self._free_shares
+        return eta + self.batches.per_row(self.levels(eta, self.batches))
+
+    def levels(self, eta: Floats, batches: Batches, prior: float = 0.0) -> Floats:
+        """Per output and batch, what is best added to `eta`, under a prior of this precision."""
+        levels = self._link(batches.means(self.y, self.weights)) - batches.means(eta, self.weights)
+        for _ in range(_LEVEL_STEPS):
+            slope, step = self._level_step(eta + batches.per_row(levels), batches, levels, prior)
+            levels += step / np.maximum(abs(step).max(axis=0) / _LONGEST_STEP, 1)
+            if (slope * step).sum(axis=0).max() < LEVEL_TOLERANCE:
+                break
+        return levels
+
+    def _level_step(
+        self, eta: Floats, batches: Batches, levels: Floats, prior: float
+    ) -> tuple[Floats, Floats]:
+        """The negative gradient in the levels, and Newton's step."""
+        slope, curvature = map(batches.sums, self._derivatives(eta))
+        slope = slope - prior * levels
+        return slope, slope / (curvature + prior + LEVEL_TOLERANCE)
 
     @abstractmethod
     def score_ratio(self, eta: Floats) -> tuple[float, float]:
@@ -141,7 +203,7 @@ class Outcome(ABC):
     def gives_away(self, x: Floats) -> Mask:
         """Which standardised columns determine the outcome all by themselves."""
         y = self.y[0] - self.y[0].mean()
-        return (x @ y) ** 2 > _PERFECT * self.rows * (y @ y)
+        return (x @ y) ** 2 > _PERFECT * np.vecdot(x, x) * (y @ y)
 
     def log_chance_of_giving_away(self) -> float:
         """For one useless column: the tail of a squared correlation's beta distribution."""

@@ -64,20 +64,30 @@ class Binary(Labels):
     def start(self) -> Floats:
         return np.log(self.shares() / (1 - self.shares()))
 
+    def _link(self, means: Floats) -> Floats:
+        return np.log((means + 1e-9) / (abs(1 - means) + 1e-9))
+
     @cached_property
     def _signs(self) -> Floats:
         return 1 - 2 * self.y[0]
 
-    def losses(self, eta: Floats) -> Floats:
+    def _losses(self, eta: Floats) -> Floats:
         wrong = for_speed(eta[0] * self._signs)
         return self.weights * (np.maximum(wrong, 0) + np.log1p(np.exp(-np.abs(wrong))))
 
-    def derivatives(self, eta: Floats) -> tuple[Floats, Floats]:
+    def _derivatives(self, eta: Floats) -> tuple[Floats, Floats]:
         chance = logistic(for_speed(eta))
         return self.weights * (self.y - chance), self.weights * (chance * (1 - chance))
 
     def score_ratio(self, eta: Floats) -> tuple[float, float]:
-        _, rank = np.unique(eta[0], return_inverse=True)
+        """Of the pairs of a positive and a negative row, the share that is ranked rightly."""
+        ranks, rank = np.unique(eta[0], return_inverse=True)
+        batch = np.zeros(len(ranks), np.intp)
+        if self.batches is not None:
+            keys, rank = np.unique(self.batches.of_rows * self.rows + rank, return_inverse=True)
+            batch = keys // self.rows
         positive = np.bincount(rank, self.weights * self.y[0])
         negative = np.bincount(rank, self.weights * (1 - self.y[0]))
-        return positive @ (negative.cumsum() - negative / 2), positive.sum() * negative.sum()
+        positives, negatives = np.bincount(batch, positive), np.bincount(batch, negative)
+        below = negative.cumsum() - negative / 2 - (negatives.cumsum() - negatives)[batch]
+        return positive @ below, positives @ negatives

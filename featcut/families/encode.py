@@ -43,9 +43,10 @@ def encode_for_model(
 
 
 def _columns(roles: pl.DataFrame, settings: Settings, rows: Mask | bool = True) -> OutcomeColumns:
-    """Rows that lack any role, or that weigh nothing, are not `known`."""
+    """Rows that lack any role but the batch, or that weigh nothing, are not `known`."""
     roles = roles.with_columns(pl.selectors.float().replace([np.inf, -np.inf], None).fill_nan(None))
-    known = rows & roles.select(pl.all_horizontal(pl.all().is_not_null())).to_series().to_numpy()
+    needed = pl.exclude("batch").is_not_null()
+    known = rows & roles.select(pl.all_horizontal(needed)).to_series().to_numpy()
     weights: Floats = np.ones(len(roles))
     if settings.weights is not None:
         weights = numbers(roles["weights"], settings.weights, "--weights", least=0)

@@ -2,6 +2,7 @@
 
 import math
 from abc import abstractmethod
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,17 @@ class Labels(Outcome):
         numbers = labels.replace_strict(places, default=0).to_numpy()
         indicators = (np.arange(len(classes))[:, None] == numbers).astype(float)
         return cls(indicators[-cls.outputs_for(classes) :], columns.weights, classes)
+
+    @cached_property
+    def _free_shares(self) -> Floats:
+        """(m - 1) / m in a batch of m. Without it, a level for each pair would double the effects.
+
+        With it, the loss is the exact conditional one for pairs, and has that one's slope and
+        curvature at 0 for any batch.
+        """
+        assert self.batches is not None
+        sizes = self.batches.per_row(self.batches.sizes.astype(float))
+        return np.maximum(sizes - 1, 1) / sizes
 
     def class_numbers(self) -> Indices:
         """Per row, its place in `classes`."""

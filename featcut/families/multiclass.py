@@ -7,7 +7,8 @@ import numpy as np
 
 from featcut import tuning
 from featcut.arrays import Floats, Indices
-from featcut.families.base import Outcome, Quadratic, damped, for_speed
+from featcut.families.base import LEVEL_TOLERANCE, Outcome, Quadratic, damped, for_speed
+from featcut.families.batches import Batches
 from featcut.families.binary import Binary
 from featcut.families.columns import OutcomeColumns
 from featcut.families.labels import Labels, encode_classes
@@ -49,18 +50,33 @@ class Multiclass(Labels):
     def start(self) -> Floats:
         return np.log(self.shares())
 
+    def _link(self, means: Floats) -> Floats:
+        return np.log(means + 1e-9)
+
+    def _level_step(
+        self, eta: Floats, batches: Batches, levels: Floats, prior: float
+    ) -> tuple[Floats, Floats]:
+        chance = softmax(eta)
+        expected = chance * self.weights
+        slope = batches.sums(self.y * self.weights - expected) - prior * levels
+        slope -= slope.mean(axis=0)  # what all classes share changes no probability
+        hessians = -np.array([batches.sums(expected * each) for each in chance]).T
+        diagonal = np.arange(self.outputs)
+        hessians[:, diagonal, diagonal] += batches.sums(expected).T + prior + LEVEL_TOLERANCE
+        return slope, np.linalg.solve(hessians, slope.T[..., None])[..., 0].T
+
     @cached_property
     def _true_cells(self) -> Indices:
         """Where each row's own class is in a flattened `eta`."""
         return self.class_numbers() * self.rows + np.arange(self.rows)
 
-    def losses(self, eta: Floats) -> Floats:
+    def _losses(self, eta: Floats) -> Floats:
         eta = for_speed(eta)
         lowered = eta - eta.max(axis=0)
         own = lowered.take(self._true_cells)
         return self.weights * (np.log(np.exp(lowered, out=lowered).sum(axis=0)) - own)
 
-    def derivatives(self, eta: Floats) -> tuple[Floats, Floats]:
+    def _derivatives(self, eta: Floats) -> tuple[Floats, Floats]:
         chance = softmax(for_speed(eta))
         residual = chance * -self.weights.astype(chance.dtype)
         curvature = chance - 1
@@ -81,6 +97,9 @@ class Multiclass(Labels):
         return hessian
 
     def newton_matrix(self, eta: Floats, x: Floats, columns: Indices, outputs: Indices) -> Floats:
+        if self.batches is not None:
+            levelled = replace(self, weights=self.weights / self._free_shares, batches=None)
+            return levelled.newton_matrix(self.levelled(eta), x, columns, outputs)
         wanted = tuning.HESSIAN_ROWS * max(len(columns), 100)
         if self.rows < 2 * wanted:
             found = self.hessian(eta, x[columns], outputs)

@@ -15,4 +15,5 @@ class Quantity(Outcome):
     def score_ratio(self, eta: Floats) -> tuple[float, float]:
         """The share of the deviance that is explained."""
         null = float(self.losses(np.zeros_like(eta) + self.start()).sum())
-        return null - float(self.losses(eta).sum()), null * bool(np.ptp(self.y))
+        varies = np.ptp(self.y) > 0 and self.free_rows > 1
+        return null - float(self.losses(eta).sum()), null * bool(varies)

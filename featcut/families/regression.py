@@ -27,10 +27,18 @@ class Regression(Quantity):
     def start(self) -> Floats:
         return np.array([self.mean()])
 
-    def losses(self, eta: Floats) -> Floats:
+    def _link(self, means: Floats) -> Floats:
+        return means
+
+    def levelled(self, eta: Floats) -> Floats:
+        if self.batches is None:
+            return eta
+        return self.y - self.batches.centred(self.y - eta, self.weights)
+
+    def _losses(self, eta: Floats) -> Floats:
         return self.weights * (self.y[0] - eta[0]) ** 2 / 2
 
-    def derivatives(self, eta: Floats) -> tuple[Floats, Floats]:
+    def _derivatives(self, eta: Floats) -> tuple[Floats, Floats]:
         return self.weights * (self.y - eta), self.weights[None]
 
     def newton_matrix(self, eta: Floats, x: Floats, columns: Indices, outputs: Indices) -> Floats:
@@ -39,7 +47,7 @@ class Regression(Quantity):
 
     def dispersion(self, eta: Floats) -> float:
         # What is left of a perfect fit is the store's rounding, which nothing should explain.
-        return max(2 * float(self.losses(eta).mean()), 1e-9)
+        return max(2 * float(self.losses(eta).sum()) / self.free_rows, 1e-9)
 
     def deviance(self, eta: Floats) -> float:
-        return self.rows * float(np.log(self.dispersion(eta)))
+        return self.free_rows * float(np.log(self.dispersion(eta)))

@@ -21,7 +21,9 @@ _EVENT_WORDS = {
 
 @dataclass(frozen=True)
 class _RiskSets:
-    """Who is at risk at each event. Rows go latest first, so a risk set is a prefix."""
+    """Who is at risk at each event. Rows go by batch and then latest first, so a risk set is a
+    prefix of its batch.
+    """
 
     order: Indices
     events: Indices  # rows with an event, latest first
@@ -30,35 +32,57 @@ class _RiskSets:
     tie_starts: Indices
     gone: Floats  # per event, the share of its tie that Efron's rule has taken out
     weights: Floats  # per event, the mean weight of its tie
-    events_after: Indices  # per row, how many events come strictly later
+    last_event: Indices  # per row, the latest event that it is at risk for; past the end if none
+    batch: Indices  # per row
 
     @classmethod
-    def of(cls, time: Floats, event: Floats, weights: Floats) -> _RiskSets:
-        order = np.argsort(-time, kind="stable")
+    def of(cls, time: Floats, event: Floats, weights: Floats, batch: Indices) -> _RiskSets:
+        key = batch * len(time) + np.unique(-time, return_inverse=True)[1]
+        order = np.argsort(key, kind="stable")
         events = order[event[order] > 0]
         _, starts, tie, sizes = np.unique(
-            -time[events], return_index=True, return_inverse=True, return_counts=True
+            key[events], return_index=True, return_inverse=True, return_counts=True
         )
+        last_event = np.searchsorted(key[events], key, side="left")
+        last_event[np.append(batch[events], -1)[last_event] != batch] = len(events)
         return cls(
             order,
             events,
-            last_at_risk=np.searchsorted(-time[order], -time[events], side="right") - 1,
+            last_at_risk=np.searchsorted(key[order], key[events], side="right") - 1,
             tie=tie,
             tie_starts=starts,
             gone=(np.arange(len(events)) - starts[tie]) / sizes[tie],
             weights=(np.bincount(tie, weights[events]) / sizes)[tie],
-            events_after=np.searchsorted(-time[events], -time, side="left"),
+            last_event=last_event,
+            batch=batch,
         )
+
+    def up_to_own_time(self, per_event: Floats) -> Floats:
+        """Per row, the sum over the events that it is at risk for."""
+        sums = _running_sums(per_event[::-1], self.batch[self.events[::-1]])
+        return np.append(sums[::-1], 0.0)[self.last_event]
 
     def within_tie(self, per_event: Floats) -> Floats:
         return np.add.reduceat(per_event, self.tie_starts, axis=-1).take(self.tie, axis=-1)
 
     def total(self, per_row: Floats) -> Floats:
         """Per event, the sum over the rows at risk."""
-        totals = per_row.take(self.order, axis=-1).cumsum(axis=-1).take(self.last_at_risk, axis=-1)
+        totals = _running_sums(per_row.take(self.order, axis=-1), self.batch[self.order])
+        totals = totals.take(self.last_at_risk, axis=-1)
         if len(self.tie_starts) < len(self.events):
             totals -= self.gone * self.within_tie(per_row.take(self.events, axis=-1))
         return totals
+
+
+def _running_sums(values: Floats, batch: Indices) -> Floats:
+    """They start anew in each batch. Differences of one long sum would lose the small risks."""
+    if not len(batch) or batch[0] == batch[-1]:
+        return values.cumsum(axis=-1)
+    sums, reach = values.copy(), 1
+    while (same := batch[reach:] == batch[:-reach]).any():
+        sums[..., reach:] += sums[..., :-reach] * same
+        reach *= 2
+    return sums
 
 
 class Survival(Outcome):
@@ -85,7 +109,18 @@ class Survival(Outcome):
 
     @cached_property
     def _sets(self) -> _RiskSets:
-        return _RiskSets.of(self.y[0], self.y[1], self.weights)
+        return _RiskSets.of(self.y[0], self.y[1], self.weights, self._batch)
+
+    @property
+    def _batch(self) -> Indices:
+        return np.zeros(self.rows, np.intp) if self.batches is None else self.batches.of_rows
+
+    def _link(self, means: Floats) -> Floats:
+        return np.zeros_like(means[:1])
+
+    def levelled(self, eta: Floats) -> Floats:
+        """Each batch has its own risk sets, so its level cancels."""
+        return eta
 
     def strata(self) -> Floats:
         return self.y[1] * self.rows + np.sort(self.y[0]).searchsorted(self.y[0])
@@ -99,11 +134,11 @@ class Survival(Outcome):
         """How many events the model expects of each row."""
         sets = self._sets
         steps = sets.weights / at_risk
-        hazard = np.append(steps[::-1].cumsum()[::-1], 0.0)[sets.events_after]
+        hazard = sets.up_to_own_time(steps)
         hazard[sets.events] -= sets.within_tie(steps * sets.gone)
         return risk * hazard
 
-    def losses(self, eta: Floats) -> Floats:
+    def _losses(self, eta: Floats) -> Floats:
         sets, (risk, at_risk) = self._sets, self._hazards(eta)
         # The martingale residuals sum to 0; adding them gives censored rows their share.
         losses = self._expected(risk, at_risk) - self.weights * self.y[1]
@@ -111,7 +146,7 @@ class Survival(Outcome):
         losses[sets.events] += sets.weights * np.log(at_risk) - self.weights[sets.events] * own
         return losses
 
-    def derivatives(self, eta: Floats) -> tuple[Floats, Floats]:
+    def _derivatives(self, eta: Floats) -> tuple[Floats, Floats]:
         expected = self._expected(*self._hazards(eta))
         return (self.weights * self.y[1] - expected)[None], expected[None]
 
@@ -131,19 +166,24 @@ class Survival(Outcome):
         step = 2 * np.unique(time, return_inverse=True)[1] + ~failed
         _, rank = np.unique(eta[0], return_inverse=True)
         earlier = self.weights * failed
-        pairs = earlier @ (self.weights.sum() - np.bincount(step, self.weights).cumsum()[step])
-        if pairs < 1e-9:
+        bits = int(step.max()).bit_length()
+        step = step + (self._batch << bits)
+        order = step.argsort()
+        up_to = np.append(0.0, self.weights[order].cumsum())
+        own, last = (step[order].searchsorted(s, "right") for s in (step, step | (1 << bits) - 1))
+        if (pairs := earlier @ (up_to[last] - up_to[own])) < 1e-9:
             return 0.0, 0.0
-        return _concordant(step, rank, earlier, self.weights), float(pairs)
+        return _concordant(step, bits, rank, earlier, self.weights), float(pairs)
 
 
-def _concordant(step: Indices, rank: Indices, earlier: Floats, later: Floats) -> float:
+def _concordant(step: Indices, bits: int, rank: Indices, earlier: Floats, later: Floats) -> float:
     """The weight of pairs in which the earlier row has the higher rank; equal ranks count half.
 
     Two steps first differ at one bit, so a sort per bit meets each pair once: O(n log² n).
+    Steps that differ above so many `bits` are of different batches.
     """
     total, span = 0.0, int(rank.max()) + 1
-    for bit in range(int(step.max()).bit_length()):
+    for bit in range(bits):
         second = (step >> bit) & 1 == 1
         group = (step >> (bit + 1)) * span
         keys = (group + rank)[second]

@@ -23,6 +23,7 @@ class Catalog:
         always: Indices,
         outputs: int,
         alternatives: dict[int, Mask],
+        has_batches: bool = False,
     ) -> None:
         """`alternatives` says, for each basis but VALUE, which columns have it."""
         self.all_names, self.levels, self.outputs = names, levels, outputs
@@ -33,6 +34,7 @@ class Catalog:
         self.rank[names.arg_sort().to_numpy()] = np.arange(len(names))
         self.always = self.by_name(always)
         many = self.always[self.level_counts[self.always] > tuning.ABSORBED_LEVELS].tolist()
+        many = [] if has_batches else many  # only one thing can be absorbed
         self.absorbed: int | None = max(many, key=self.level_counts.__getitem__, default=None)
         # A covariate on the wrong scale would leave something for its echoes to explain.
         raw = variable(self.having(self.always, Basis.RAW), Basis.RAW)

@@ -7,9 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from featcut.arrays import Floats, Indices, linear
+from featcut.families.batches import Batches
 from featcut.learners.rows import Rows
 from featcut.learners.training import TrainingSet
 from featcut.memory import claim_design
+from featcut.model.batches import shifts_of, tally
 from featcut.model.preprocessing.level_effects import level_effects, look_up
 from featcut.model.preprocessing.standardiser import Standardiser
 from featcut.model.terms import (
@@ -33,8 +35,8 @@ from featcut.model.terms import (
 class Design:
     """`x` holds the intercept, any trend and the covariates (all `fixed`), then the features.
 
-    `inputs` holds the standardised `variables` that the terms are made of. If a covariate is
-    absorbed, `x` is centred within its levels, and `inputs` is not.
+    `inputs` holds the standardised `variables` that the terms are made of. With an absorption,
+    `x` is centred within its levels, and `inputs` is not.
     A `precise` one is float64, and its standardisers are in the file's units.
     """
 
@@ -60,14 +62,14 @@ class Design:
         self.x, z, computed = self._layout(len(training.rows))
         self.x[1 : len(leading)] = training.trend
         self.effects = self._learn_effects(training.rows.read(self.variables, precise, z))
-        self.standardiser = Standardiser.fit_in_place(z)
+        self.standardiser = Standardiser.fit_in_place(z, self.outcome.batches)
         self._complete(self.x, z)
-        self.derived_standardiser = Standardiser.fit_in_place(computed)
+        self.derived_standardiser = Standardiser.fit_in_place(computed, self.outcome.batches)
         self.inputs = z
         if (absorption := training.absorption) is not None:
             self.inputs, self.level_means = z.copy(), absorption.means(self.x)
             self.level_means[[0, *self.positions(singles(self.variables[self._absorbed]))]] = 0
-            self.x -= self.level_means.take(absorption.of_rows, axis=1)
+            self.x -= self.level_means.take(absorption.batches.numbers, axis=1)
 
     def _layout(self, rows: int) -> tuple[Floats, Floats, Floats]:
         """Room for `x`, for the inputs (inside it if they are all terms), and its derived part."""
@@ -81,19 +83,37 @@ class Design:
         """The same columns for other rows."""
         return self.with_inputs(rows)[0]
 
-    def with_inputs(self, rows: Rows) -> tuple[Floats, Floats]:
-        """`x` and `inputs` for other rows."""
+    def with_inputs(
+        self, rows: Rows, least_rows: int | None = 2, as_new: bool = False
+    ) -> tuple[Floats, Floats]:
+        """`x` and `inputs` for other rows.
+
+        A new batch of at least so many rows loses its shift. With `as_new`, every batch is new.
+        """
         x, z, computed = self._layout(len(rows))
         rows.read(self.variables, self._precise, z)
         levels = z[self._absorbed[:1]]
         for slot, effects in self.effects.items():
             z[slot] = look_up(effects, z[slot])
+        absorption = self.training.absorption
+        if least_rows and absorption is not None and rows.batches is not None:
+            new = np.flatnonzero(as_new | ~absorption.known[rows.batches])
+            batches, cells = Batches(rows.batches[new]), np.ix_(self.shifted, new)
+            tallied = tally(z[cells] - self.standardiser.mean[self.shifted, None], batches)
+            z[cells] -= batches.per_row(shifts_of(tallied, least_rows))
         z[:] = self.standardiser.apply(z)
         self._complete(x, z)
         computed[:] = self.derived_standardiser.apply(computed)
-        if (absorption := self.training.absorption) is not None:
-            x = x - self.level_means.take(absorption.places(levels[0]), axis=1)
+        if absorption is not None and not as_new:
+            places = absorption.places(levels[0]) if rows.batches is None else rows.batches
+            x = x - self.level_means.take(places, axis=1)
         return x, z
+
+    @cached_property
+    def shifted(self) -> Indices:
+        """The slots that a batch can shift: measurements, but neither levels nor covariates."""
+        is_feature = ~np.isin(column_of(self.variables), self.training.catalog.always)
+        return np.flatnonzero(is_feature & (basis_of(self.variables) < Basis.MISSING))
 
     def standardised(self, variables: Indices) -> Floats:
         return self.inputs[[self.slot[each] for each in variables.tolist()]]
@@ -152,7 +172,7 @@ class Design:
     @property
     def freedom_left(self) -> int:
         """The rows, less what the model without features spends."""
-        return self.outcome.rows - self.fixed - self.training.traits.absorbed
+        return self.outcome.free_rows - self.fixed - self.training.traits.absorbed
 
     @cached_property
     def by_column(self) -> dict[int, list[int]]:

@@ -7,6 +7,7 @@ import numpy as np
 from msgspec.structs import astuple
 
 from featcut.arrays import Floats, Indices, linear
+from featcut.families.batches import Batches
 from featcut.learners.catalog import Catalog
 from featcut.learners.design import Design
 from featcut.learners.rows import Rows
@@ -44,6 +45,7 @@ class Fit:
     log_outcome: bool
     groups: list[Group] = field(default_factory=list)
     trees: Trees | None = None
+    shifts_from: int | None = None  # a new batch of so many rows loses its shift
 
     @classmethod
     def of(cls, design: Design, members: Indices, coef: Floats) -> Fit:
@@ -62,19 +64,40 @@ class Fit:
     def design(self, training: TrainingSet, precise: bool = True) -> Design:
         return Design(training.on_scale(self.log_outcome), self.terms, precise)
 
-    def predict(self, training: TrainingSet, rows: Rows, mean: bool = True) -> Floats:
-        """The linear predictor in the outcome's own units; from a log scale, a mean or a median."""
+    def predict(self, training: TrainingSet, rows: Rows) -> Floats:
+        """The linear predictor in the outcome's own units."""
         design = self.design(training)
-        return self.in_own_units(design, self.eta(design, *design.with_inputs(rows)), mean)
+        eta = self.eta(design, *design.with_inputs(rows, self.shifts_from))
+        return self.in_own_units(design, eta, rows)
 
     def eta(self, design: Design, x: Floats, inputs: Floats) -> Floats:
-        """On the fitted scale, for the fit's own design."""
+        """On the fitted scale, for the fit's own design, and without the batches' levels."""
         eta = linear(self.on(design), x)
         return eta if self.trees is None else eta + self.trees.forest.predict(inputs)
 
-    def in_own_units(self, design: Design, eta: Floats, mean: bool = True) -> Floats:
-        scale = design.training.scale
-        if not mean or (log := self.retransformation(design)) is None:
+    def level_when_new(self, design: Design) -> Floats:
+        """Per output: what suits the training rows best, were each of their batches a new one."""
+        training = design.training
+        x, inputs = design.with_inputs(training.rows, self.shifts_from, as_new=True)
+        x[1 : 1 + len(training.trend)] = training.trend
+        as_one = Batches(np.zeros(len(training.rows), np.intp))
+        return design.outcome.across_batches.levels(self.eta(design, x, inputs), as_one)
+
+    def levels(self, design: Design) -> Floats:
+        """Per output and batch of the table: its own level, or else that of a new one."""
+        absorption, outcome = design.training.absorption, design.outcome.across_batches
+        assert absorption is not None
+        eta = self.eta(design, design.x, design.inputs)
+        own = outcome.levels(eta, absorption.batches, outcome.prior_precision)
+        return np.where(absorption.known, absorption.per_level(own), self.level_when_new(design))
+
+    def _with_levels(self, design: Design, eta: Floats, rows: Rows) -> Floats:
+        return eta if rows.batches is None else eta + self.levels(design)[:, rows.batches]
+
+    def in_own_units(self, design: Design, eta: Floats, rows: Rows) -> Floats:
+        """From `eta` of these rows. From a log scale, it is their mean."""
+        scale, eta = design.training.scale, self._with_levels(design, eta, rows)
+        if (log := self.retransformation(design)) is None:
             return scale.backward(eta)
         return from_log(scale.unstandardised(eta), *astuple(log))
 
@@ -84,9 +107,9 @@ class Fit:
         if scale.log_origin is None:
             return None
         observed = scale.unstandardised(outcome.y[0])
-        fitted = np.minimum(
-            scale.unstandardised(self.eta(design, design.x, design.inputs)[0]), observed.max()
-        )
+        eta = self.eta(design, design.x, design.inputs)
+        eta = self._with_levels(design, eta, design.training.rows)
+        fitted = np.minimum(scale.unstandardised(eta[0]), observed.max())
         totals = (outcome.weights @ np.exp(each - observed.max()) for each in (observed, fitted))
         return LogOutcome(scale.log_origin, float(np.divide(*totals)), float(observed.max()))
 
@@ -102,7 +125,9 @@ class Tuned:
 
 def out_of_fold(training: TrainingSet, inner: Sequence[Fit]) -> Floats:
     """What the inner folds' models predict for the training set's `validated` rows."""
-    folds = zip(training.inner_folds, inner, strict=True)
-    return training.pooled(
-        [fit.predict(fold.training, fold.validation, mean=False) for fold, fit in folds]
-    )
+    etas = []
+    for fold, fit in zip(training.inner_folds, inner, strict=True):
+        design = fit.design(fold.training)
+        eta = fit.eta(design, *design.with_inputs(fold.validation))
+        etas.append(design.training.scale.backward(eta))
+    return training.pooled(etas)

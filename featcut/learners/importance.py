@@ -30,7 +30,7 @@ def predictions_without(
 ) -> list[Floats]:
     """Per column, the predictions for `rows` when the other terms must stand in for it."""
     design = fit.design(training)
-    (new, inputs), coef = design.with_inputs(rows), fit.on(design)
+    (new, inputs), coef = design.with_inputs(rows, fit.shifts_from), fit.on(design)
     terms = _all_of(design.x, row_weights(design.outcome, linear(coef, design.x)), coef)
     predictions = np.repeat(fit.eta(design, new, inputs)[None], len(columns), axis=0)
     for eta, column in zip(predictions, columns.tolist(), strict=True):
@@ -44,7 +44,7 @@ def predictions_without(
         for slots in groups:
             guessed[slots] = each_input.coef_without(slots)[:, slots].T @ inputs
         predictions += fit.trees.forest.changes(inputs, guessed, groups)
-    return list(fit.in_own_units(design, predictions))
+    return list(fit.in_own_units(design, predictions, rows))
 
 
 def _all_of(x: Floats, weights: Floats, coef: Floats) -> Subset:

@@ -59,8 +59,9 @@ def near_alike(design: Design, min_correlation: float) -> list[Group]:
     alone = [t for t in design.terms[design.fixed :] if len(design.by_column[column_of(t[0])]) == 1]
     variables = variables_of(term for term in alone if len(term) == 1)
     variables = variables[basis_of(variables) < Basis.MISSING]
-    x = design.standardised(variables)
-    correlation = x @ x.T / design.outcome.rows
+    x = design.x[design.positions(singles(variables))]
+    x = x / (np.linalg.norm(x, axis=1, keepdims=True) + 1e-30)
+    correlation = x @ x.T
     distances = np.maximum(1 - abs(correlation[np.triu_indices(len(x), 1)]), 0)
     limit = 1 - min_correlation + 1e-7
     if not (distances <= limit).any():

@@ -18,15 +18,22 @@ class Rows:
     """They can be narrowed, and never widened."""
 
     def __init__(
-        self, scanner: Scanner, preprocessing: TablePreprocessing, numbers: Indices
+        self,
+        scanner: Scanner,
+        preprocessing: TablePreprocessing,
+        numbers: Indices,
+        batches: Indices | None = None,
     ) -> None:
+        """`batches` has a number for each of these rows."""
         self._scanner, self._preprocessing, self._numbers = scanner, preprocessing, numbers
+        self.batches = batches
 
     def __len__(self) -> int:
         return len(self._numbers)
 
     def take(self, positions: Indices) -> Rows:
-        return Rows(self._scanner, self._preprocessing, self._numbers[positions])
+        batches = None if self.batches is None else self.batches[positions]
+        return Rows(self._scanner, self._preprocessing, self._numbers[positions], batches)
 
     def read(self, variables: Indices, precise: bool, out: Floats | None = None) -> Floats:
         """Preprocessed, but not standardised. A category's effect is still its level's number."""

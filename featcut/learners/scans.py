@@ -16,6 +16,7 @@ from featcut.data.matrix.kernels import (
     SecondMoments,
 )
 from featcut.data.matrix.products import Products
+from featcut.families.batches import Batches
 from featcut.learners.catalog import Catalog
 from featcut.learners.design import Design
 from featcut.learners.fit import Fit
@@ -51,7 +52,17 @@ class _Request:
             np.array([weight for weight, _ in self._weights]),
             np.vstack([each.rows.padded(np.ones((1, 1))) for each in self._sets]),
             np.array([owner for _, owner in self._vectors + self._weights]),
+            batches=self._batches(),
         )
+
+    def _batches(self) -> Batches | None:
+        """The rows that no set has are one more, which every vector ignores."""
+        numbers = [
+            each.rows.padded(1.0 + each.absorption.batches.numbers[None])[0]
+            for each in self._sets
+            if each.absorption is not None
+        ]
+        return Batches(np.max(numbers, axis=0).astype(np.intp)) if numbers else None
 
     def statistics(
         self,
@@ -120,8 +131,8 @@ class Adjustment:
         design = Design(training, [])
         basis, (residual, curvature) = design.x, design.working_residual()
         weights = curvature if weights is None else weights * curvature.mean() + 1e-12
-        if training.absorption is not None:
-            basis = np.vstack([basis, training.absorption.indicators()])
+        if (absorption := training.absorption) is not None:  # as a scan will take them
+            weights = absorption.batches.per_row(absorption.batches.means(weights))
         white = whitening(basis, weights)
         # The weak prior leaves a little of the covariates.
         coef = residual @ basis.T @ white @ white.T
@@ -134,7 +145,7 @@ class Adjustment:
         return [ScoreTest(place, weight, basis, self.whitening) for place in places]
 
 
-def in_batches(sets: Sequence[TrainingSet]) -> list[Sequence[TrainingSet]]:
+def sharing_scans(sets: Sequence[TrainingSet]) -> list[Sequence[TrainingSet]]:
     """The sets that share a scan: all, unless their vectors would outweigh the table."""
     step = max(1, _VECTOR_CELLS // max((len(each.rows) for each in sets), default=1))
     return [sets[start : start + step] for start in range(0, len(sets), step)]
@@ -143,13 +154,13 @@ def in_batches(sets: Sequence[TrainingSet]) -> list[Sequence[TrainingSet]]:
 def single_statistics(sets: Sequence[TrainingSet], columns: Indices) -> Floats:
     """Per column and training set, the score statistic of adding it to the null model."""
 
-    def scan(batch: Sequence[TrainingSet]) -> Floats:
+    def scan(some: Sequence[TrainingSet]) -> Floats:
         request = _Request()
-        nulls = map(Adjustment.of, batch)
+        nulls = map(Adjustment.of, some)
         tests = [test for null in nulls for test in null.tests(request, [null.residual])]
         return request.best_statistics(tests, columns, "screen")
 
-    return np.hstack([scan(batch) for batch in in_batches(sets)])
+    return np.hstack([scan(some) for some in sharing_scans(sets)])
 
 
 def robust_statistics(
@@ -218,7 +229,8 @@ def correlations(training: TrainingSet, variables: Indices, columns: Indices) ->
     design, request = Design(training, singles(variables)), _Request()
     request.weight(training, design.x[0])
     request.vectors(training, design.x[:1])
-    request.vectors(training, design.standardised(variables) / np.sqrt(len(training.rows)))
+    x = design.x[design.positions(singles(variables))]
+    request.vectors(training, x / (np.linalg.norm(x, axis=1, keepdims=True) + 1e-30))
     return training.rows.scan(Correlations(request.products()), columns, "stand-ins")
 
 
@@ -235,6 +247,7 @@ def spread_effects(fits: dict[TrainingSet, Fit], columns: Indices) -> Floats:
             shares = weights / (weights.sum() + 1e-300)
             request.vectors(training, shares[None])
             request.weight(training, shares)
-    found = training.rows.scan(SecondMoments(request.products()), columns, "products")
+    kernel = SecondMoments(replace(request.products(), batches=None))
+    found = training.rows.scan(kernel, columns, "products")
     found /= np.median(found, axis=0) + 1e-12
     return found.reshape(len(columns), len(fits), 2).max(axis=2)

@@ -37,6 +37,7 @@ class TrainingSet:
     outcome: Outcome  # on that scale, as it is fitted
     trend: Floats  # (terms, rows); none unless the rows have dates
     absorption: Absorption | None
+    names_batches: bool  # whether new rows can say which batch they are of
     null: NullModel
     unlogged: TrainingSet | None  # if the scale is a logarithm, the same set without it
     inner_folds: Sequence[InnerFold]

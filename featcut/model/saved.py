@@ -1,5 +1,7 @@
 """The saved model: all that `predict` and `transform` need. docs/results.md gives the format."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -12,6 +14,8 @@ from featcut.arrays import Floats
 from featcut.data.variants import Variant
 from featcut.errors import DataError
 from featcut.families import family
+from featcut.families.batches import Batches, batch_names
+from featcut.model.batches import BatchEffects, per_row, shifts_of, tally
 from featcut.model.curves import Curve
 from featcut.model.fingerprint import Fingerprint
 from featcut.model.forest import Forest
@@ -25,6 +29,7 @@ from featcut.results.versioned import FORMAT_VERSION, decode_versioned, encode_j
 from featcut.settings import Task
 
 ROW_SUMS = "row\nsums"  # a column that may stand in for those of a row map; no file has its name
+type Shifts = dict[str, Floats]  # per new batch and input
 
 
 class ModelTerm(Struct, frozen=True, omit_defaults=True):
@@ -100,6 +105,7 @@ class Model(Struct, frozen=True, kw_only=True):
     row_map: RowNormalisation | None = None
     log_outcome: LogOutcome | None = None
     forest: Forest | None = None
+    batches: BatchEffects | None = None
     layer: str | None = None  # of an .h5ad file; another one would hold other values
     variants: dict[str, Variant] = {}  # those of the needed columns that are genotypes
     # The rest is for checking and evaluating other rows.
@@ -132,6 +138,10 @@ class Model(Struct, frozen=True, kw_only=True):
         if (whole := self.row_map) is not None:
             _require(whole.own_codes.keys() < set(whole.columns), "a row map has its columns")
         _require(all(0 <= u.input < len(self.inputs) for u in self.usual), "usual inputs exist")
+        if (batches := self.batches) is not None:
+            fits = all(len(own) == outputs for own in batches.levels.values())
+            _require(fits and len(batches.levels) > 0, "each batch has a level per output")
+            _require(all(n < len(self.inputs) for n in batches.shifted), "shifted inputs exist")
         if (forest := self.forest) is not None:
             fits = max(forest.input) < len(self.inputs) and len(forest.leaves) == outputs
             _require(fits, "the trees fit the inputs and the outputs")
@@ -187,21 +197,54 @@ class Model(Struct, frozen=True, kw_only=True):
                 found[:] = numbers.cast(pl.Float64).to_numpy()
         return sources
 
-    def standardised(self, sources: Floats) -> Floats:
-        inputs = np.empty_like(sources)
-        for found, source, each in zip(inputs, sources, self.inputs, strict=True):
+    def _values(self, sources: Floats) -> Floats:
+        """The inputs before they are standardised."""
+        values = np.empty_like(sources)
+        for found, source, each in zip(values, sources, self.inputs, strict=True):
             levels = self.categories.get(each.column)
-            values = each.of_source(source) if levels is None else each.of_levels(source, levels)
-            found[:] = each.standard.apply(values)
+            found[:] = each.of_source(source) if levels is None else each.of_levels(source, levels)
+        return values
+
+    def standardised(self, sources: Floats, shifts: Floats | float = 0.0) -> Floats:
+        inputs = self._values(sources) - shifts
+        for found, each in zip(inputs, self.inputs, strict=True):
+            found[:] = each.standard.apply(found)
         return inputs
 
-    @np.errstate(all="ignore")  # of a damaged model, which is refused in the end
-    def linear_predictor(self, rows: pl.DataFrame) -> Floats:
-        """For a quantity, in its own units."""
-        return self.of_inputs(self.standardised(self.sources(rows)))
+    def batch_of(self, rows: pl.DataFrame) -> pl.Series | None:
+        """None unless both the model and the rows have batches."""
+        if self.batches is None or self.batches.column not in rows:
+            return None
+        return batch_names(rows[self.batches.column])
 
-    def of_inputs(self, inputs: Floats) -> Floats:
-        eta = np.outer(self.intercept, np.ones(inputs.shape[1]))
+    def shifts(self, parts: Iterable[pl.DataFrame]) -> Shifts:
+        """Of the new batches in all these rows. No outcome has a part in them."""
+        if (known := self.batches) is None or not known.shifted:
+            return {}
+        means = np.array([[each.standard.mean] for each in self.inputs])
+        tallies: dict[str, Floats] = defaultdict(lambda: np.zeros((2, len(means))))
+        for rows in parts:
+            if (names := self.batch_of(rows)) is None:
+                break
+            is_new = ~names.is_in([*known.levels, ""])
+            new, numbers = np.unique(names.filter(is_new).to_numpy(), return_inverse=True)
+            deviations = self._values(self.sources(rows.filter(is_new))) - means
+            for name, own in zip(new, tally(deviations, Batches(numbers)).T, strict=True):
+                tallies[name] += own.T
+        is_shifted = np.isin(np.arange(len(means)), known.shifted)
+        return {n: shifts_of(own, known.least_rows) * is_shifted for n, own in tallies.items()}
+
+    @np.errstate(all="ignore")  # of a damaged model, which is refused in the end
+    def linear_predictor(self, rows: pl.DataFrame, shifts: Shifts | None = None) -> Floats:
+        """For a quantity, in its own units. `shifts` are needed if the rows are only a part."""
+        if self.batches is None or (names := self.batch_of(rows)) is None:
+            return self.of_inputs(self.standardised(self.sources(rows)))
+        shifts = self.shifts([rows]) if shifts is None else shifts
+        inputs = self.standardised(self.sources(rows), per_row(shifts, names) if shifts else 0.0)
+        return self.of_inputs(inputs, per_row(self.batches.levels, names))
+
+    def of_inputs(self, inputs: Floats, levels: Floats | float = 0.0) -> Floats:
+        eta = np.outer(self.intercept, np.ones(inputs.shape[1])) + levels
         for term in self.terms:
             eta += np.outer(term.coefficients, term.values(inputs))
         if self.forest is not None:
@@ -211,8 +254,8 @@ class Model(Struct, frozen=True, kw_only=True):
             raise DataError("The model is damaged: it predicts no number. Run featcut again.")
         return eta
 
-    def predict(self, rows: pl.DataFrame) -> pl.DataFrame:
-        return family(self.task).predictions(self.linear_predictor(rows), self.classes)
+    def predict(self, rows: pl.DataFrame, shifts: Shifts | None = None) -> pl.DataFrame:
+        return family(self.task).predictions(self.linear_predictor(rows, shifts), self.classes)
 
     def transform(self, rows: pl.DataFrame) -> list[pl.Series]:
         """A column per term. A plain feature, of whatever levels or shape, stays as it was."""

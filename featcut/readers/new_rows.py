@@ -50,7 +50,9 @@ class NewRows:
         zero_if_absent: Collection[str] = (),
         covariates: Collection[str] = (),
         sums: RowSums | None = None,
+        batch: str | None = None,
     ) -> None:
+        optional = optional if batch is None else [*optional, batch]
         needed = [*numeric, *categories]
         wanted = list(dict.fromkeys([*needed, *optional]))
         self._dataset = dataset = open_dataset(path, settings, resources, wanted)
@@ -111,7 +113,9 @@ class NewRows:
                 "names both, so they were taken to be the two alleles on one strand."
             )
         self._optional = {
-            name: dataset.role(self._held[spelled], "target", self._notes)
+            name: dataset.role(
+                self._held[spelled], "batch" if name == batch else "target", self._notes
+            )
             for name, spelled in self._spelled.items()
             if name in optional and name not in needed and spelled in self._held
         }
@@ -138,6 +142,7 @@ class NewRows:
     def batches(self, outputs: int = 0) -> Iterator[pl.DataFrame]:
         """In input order. `outputs` is how many cells the caller will make of each row."""
         source, start = self._dataset.source, 0
+        self._stray_cells.clear()
         rows = max(1, self._batch_cells // (len(self._spelled) + outputs))
         positions = list(self._streamed.values())
         for columns in source.batches(positions, rows) if positions else [[]]:

@@ -23,6 +23,7 @@ Row = dict[str, Any]  # of a stage's table of scores
 _ROLES = {
     "target": "the outcome",
     "event": "the survival status",
+    "batch": "each row's batch",
     "groups": "the groups of related rows",
     "order_by": "the order of the rows",
     "folds": "each row's fold",

@@ -80,7 +80,7 @@ def refit(x: Floats, outcome: Outcome, start: Floats, tolerance: float = 1e-2) -
 def most_refitted(outcome: Outcome) -> int:
     """The largest model that is fitted without shrinkage. More would overfit, or take too long."""
     outputs = min(outcome.outputs, tuning.MANY_CLASSES)
-    return min(outcome.rows // tuning.ROWS_PER_TERM, tuning.MOST_UNPENALISED // outputs)
+    return min(outcome.free_rows // tuning.ROWS_PER_TERM, tuning.MOST_UNPENALISED // outputs)
 
 
 def prior(columns: int, outcome: Outcome) -> Floats:

@@ -88,7 +88,7 @@ class Stepwise:
         """
         while len(subset.members) > len(old.members):
             losses = subset.removal_losses() / noise
-            left = max(1 - gain / self.outcome.rows, 1e-9)
+            left = max(1 - gain / self.outcome.free_rows, 1e-9)
             net = (losses / left - self.thresholds[subset.members])[self.fixed :]
             if net.min() > 0:
                 break
@@ -104,7 +104,7 @@ class Stepwise:
     ) -> State:
         x = self.x[members].astype(float)
         coef = refit(x, self.outcome, start)
-        eta, rows = linear(coef, x), self.outcome.rows
+        eta, rows = linear(coef, x), self.outcome.free_rows
         thresholds = self._thresholds(members, x, eta, old)
         # The more of the rows' freedom is spent, the more a useless feature seems to gain.
         earlier = self.rows.absorbed + np.arange(self.fixed, len(members))

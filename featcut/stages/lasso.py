@@ -82,10 +82,8 @@ def _selections(
 ) -> list[Selection]:
     """The final set's, then each fold's. Each gets only its own lists and its inner sets'."""
     candidates = incoming.candidates
-    variables = candidates.limits(plan).candidates
-    origin = Origin(
-        candidates.chosen_from(plan), variables, candidates.foreign, candidates.ruled_out
-    )
+    columns, limits = candidates.chosen_from(plan), candidates.limits(plan)
+    origin = Origin(columns, limits, candidates.foreign, candidates.ruled_out)
     lists = {own: incoming.with_inner_lists(own) for own in (plan.final, *plan.folds)}
     is_final = {own: own is plan.final for own in lists}
     work = partial(learner, origin=origin, settings=plan.settings)

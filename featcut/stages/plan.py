@@ -41,7 +41,13 @@ class Plan(Study):
         return self.layout.target.outcome
 
     def rows(self, numbers: Indices) -> Rows:
-        return Rows(self.scanner, self.preprocessing, numbers)
+        return _rows(self, self.layout, numbers)
+
+
+def _rows(study: Study, layout: Layout, numbers: Indices) -> Rows:
+    batching = layout.structure.batching
+    batches = None if batching is None else batching.of_rows[numbers]
+    return Rows(study.scanner, study.preprocessing, numbers, batches)
 
 
 def make_plan(study: Study, backend: Backend) -> Plan:
@@ -56,7 +62,7 @@ def make_plan(study: Study, backend: Backend) -> Plan:
         unique.setdefault(_key(split), split)
     rows = [split.train for split in unique.values()]
     wild = slips(study.table, study.scanner, study.candidates, outcome, rows)
-    spread, built = _row_spread(study), dict[str, TrainingSet]()
+    spread, built = _row_spread(study, layout), dict[str, TrainingSet]()
     # The smallest first, so that a set's inner folds are there before it.
     for split, own in sorted(
         zip(unique.values(), wild, strict=True), key=lambda s: len(s[0].train)
@@ -76,12 +82,14 @@ def _key(split: Split) -> str:
     return blake2b(split.train.tobytes(), digest_size=8).hexdigest()
 
 
-def _row_spread(study: Study) -> Floats:
+def _row_spread(study: Study, layout: Layout) -> Floats:
     """Of the rows outside the holdout, from a sample of the columns."""
     rows, columns = study.learning_rows, study.catalog.by_name(study.candidates)
     cells = Rows(study.scanner, study.preprocessing, rows)
     z = cells.read(variable(sample_of(columns, len(rows))), precise=False)
-    Standardiser.fit_in_place(z)
+    batches = layout.target.outcome.take(rows).batches
+    Standardiser.fit_in_place(z, batches)
+    z = z if batches is None else batches.centred(z)
     return np.square(z).mean(axis=0) + 1e-12
 
 
@@ -93,9 +101,8 @@ def _training_set(
     spread: Floats,
     built: dict[str, TrainingSet],
 ) -> TrainingSet:
-    catalog, times = study.catalog, layout.structure.times
-    rows, observed = Rows(study.scanner, study.preprocessing, split.train), layout.target.outcome
-    observed = observed.take(split.train)
+    catalog, times, batching = study.catalog, layout.structure.times, layout.structure.batching
+    rows, observed = _rows(study, layout, split.train), layout.target.outcome.take(split.train)
     observed = winsorised(observed, wild) if wild.any() else observed
     positions = [split.train.searchsorted(inner.test) for inner in split.inner]
     from_last = np.cumsum([len(each) for each in reversed(positions)])
@@ -109,7 +116,9 @@ def _training_set(
     def on_scale(logged: bool) -> TrainingSet:
         scale = OutcomeScale.learn(observed, logged)
         outcome, absorption = replace(observed, y=scale.forward(observed.y)), None
-        if (column := catalog.absorbed) is not None:
+        if batching is not None:
+            absorption = Absorption(batching.of_rows[split.train], len(batching.names), outcome)
+        elif (column := catalog.absorbed) is not None:
             (levels,) = rows.read(variable(np.array([column]), Basis.EFFECT), precise=True)
             absorption = Absorption(levels, len(catalog.levels[column]), outcome)
         trend: Floats = np.empty((0, len(rows)))
@@ -128,6 +137,7 @@ def _training_set(
             outcome=outcome,
             trend=trend,
             absorption=absorption,
+            names_batches=batching is not None and batching.column is not None,
             null=NullModel(np.empty(0), 1.0),
             unlogged=on_scale(logged=False) if logged else None,
             inner_folds=inner_folds[-enough:],

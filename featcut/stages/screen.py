@@ -30,7 +30,7 @@ class _Scores:
 
     @classmethod
     def of(cls, training: TrainingSet, statistics: Floats, tests: Indices) -> _Scores:
-        rows, freedom = len(training.rows), training.outcome.freedom
+        rows, freedom = training.outcome.free_rows, training.outcome.freedom
         left = rows / training.null.design_effect - (rows - Design(training, []).freedom_left)
         shape = max(left - freedom, 1) / 2, freedom / 2
         return cls(np.minimum(statistics.astype(float) / rows, 1), tests, shape)

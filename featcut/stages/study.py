@@ -16,6 +16,7 @@ from featcut.data.matrix.scanner import Scanner
 from featcut.data.splits import Split, Splits, draw_holdout, split_rows
 from featcut.data.table import Table
 from featcut.errors import DataError
+from featcut.families.batches import Batches
 from featcut.families.encode import Target, encode_target
 from featcut.learners.catalog import Catalog
 from featcut.model.preprocessing.codes import numeric_codes
@@ -79,13 +80,14 @@ def prepare(
 ) -> Study:
     settings = replace(settings, target=settings.target or table.target)
     is_covariate = table.names.is_in(list(settings.always)).to_numpy()
-    always, candidates = np.flatnonzero(table.usable & is_covariate), table.usable & ~is_covariate
-    layout = None
+    candidates, layout, batching = table.usable & ~is_covariate, None, None
     rows: Indices = np.arange(table.matrix.rows)
     if candidates.any() and settings.target is not None:
         layout = _lay_out(table, np.flatnonzero(candidates), settings, scanner, cached)
         structure, rows = layout.structure, layout.splits.final.train
         table = table.without(structure.subjects, "subject").with_usable(structure.features)
+        if (batching := structure.batching) is not None and batching.column is not None:
+            table = table.without([batching.column], "batch")
     if not len(candidates := np.flatnonzero(table.usable & ~is_covariate)):
         raise NoCandidatesError(table)
 
@@ -105,7 +107,8 @@ def prepare(
         for basis in (Basis.RAW, Basis.DEPTH, Basis.MISSING)
     }
     outputs = 1 if layout is None else layout.target.outcome.outputs
-    catalog = Catalog(table.names, table.levels, always, outputs, alternatives)
+    always = np.flatnonzero(table.usable & is_covariate)
+    catalog = Catalog(table.names, table.levels, always, outputs, alternatives, bool(batching))
     return Study(
         table, settings, scanner, cached, layout, rows, candidates, moments, preprocessing, catalog
     )
@@ -130,6 +133,8 @@ def _lay_out(
             f"({target.outcome.y[0, wild[0]]:g}), and no column predicts that. The fit takes the "
             "nearest other value there. Check it."
         )
+    if (batching := structure.batching) is not None:
+        target = replace(target, outcome=replace(target.outcome, batches=Batches(batching.of_rows)))
     return Layout(target, codes, structure, splits, notes)
 
 

@@ -39,7 +39,10 @@ class HeldOut:
 
     def table(self) -> pl.DataFrame:
         """Folds count from 1, in the order of their column's values; the holdout is fold 0."""
+        places: dict[str, Indices | pl.Series]
         places = {"row": self.rows + 1, "fold": self.fold + (not self.plan.settings.holdout)}
+        if (batching := self.plan.layout.structure.batching) is not None:
+            places["batch"] = batching.names_of(self.rows)
         return pl.DataFrame(places).hstack(self.predictions.table()).sort("row")
 
 
@@ -65,12 +68,14 @@ def held_out(plan: Plan, fitted: Fitted) -> HeldOut | None:
     # Stretches of time differ in level, which a model gets right only by being refitted. And a
     # fold that predicts a constant would rank its rows by its base rate, against others'.
     constant = any(not np.ptp(part.eta) for part in parts if len(part.rows) > 1)
+    by_fold = plan.layout.structure.dated or (constant and plan.outcome.ranks_rows)
+    by_fold |= plan.outcome.batches is not None  # each fold has its own guess at a batch's level
     predictions = Predictions(
         plan.outcome.take(rows),
         np.hstack([part.eta for part in parts]),
         splits.units[rows],
         np.array([part.training.observed.threshold() or 0 for part in parts])[fold],
-        fold if plan.layout.structure.dated or (constant and plan.outcome.ranks_rows) else None,
+        fold if by_fold else None,
         np.hstack(list(map(of_covariates, parts))) if len(plan.catalog.always) else None,
     )
     return HeldOut(plan, parts, rows, fold, predictions)

@@ -5,11 +5,12 @@ columns, and then the features decide alone.
 """
 
 import numpy as np
-import polars as pl
 import scipy.special
 
 from featcut import tuning
 from featcut.arrays import Floats, Indices, Mask, autocorrelations
+from featcut.data.dependence.sketch import ranks, standardised, without_causes
+from featcut.families.batches import Batches
 
 
 def drift_in_time(x: Floats, outcome: Floats) -> float:
@@ -17,7 +18,7 @@ def drift_in_time(x: Floats, outcome: Floats) -> float:
     if not (strength := _outcome_drift(outcome)) or not x.size:
         return 0.0
     # What the outcome explains is no drift of a feature's own, as when cases came after controls.
-    own = _autocorrelations_left(_standardised(x), _ranks(outcome))
+    own = _autocorrelations_left(standardised(x), ranks(outcome))
     if _is_sort_key(outcome).any():
         return strength * bool(np.median(own) >= tuning.CLEAR_AUTOCORRELATION[1])
     pooled = own.mean() * np.sqrt(len(own))
@@ -32,14 +33,14 @@ def drift_without_dates(x: Floats, outcome: Floats, categories: list[Indices]) -
     weak, strong = tuning.CLEAR_AUTOCORRELATION
     if (strength := _outcome_drift(outcome)) < weak or not x.size:
         return 0.0
-    x = _standardised(_centred_within(x, _listed_by([*categories, *x.T], len(x))))
+    x = standardised(Batches(_listed_by([*categories, *x.T], len(x))).centred(x.T).T)
     x = x[:, autocorrelations(x.T) > max(weak, _chance_autocorrelation(*x.shape))]
     is_key = _is_sort_key(x)
     keys, x = x[:, is_key][:, : tuning.COMMON_DIRECTIONS], x[:, ~is_key]
     if x.shape[1] < tuning.WANDERING_COLUMNS:
         return 0.0
     common = np.linalg.eigh(x.T @ x)[1][:, -min(tuning.COMMON_DIRECTIONS, x.shape[1] // 2) :]
-    own = _autocorrelations_left(x, np.hstack([_ranks(outcome), keys, x @ common]))
+    own = _autocorrelations_left(x, np.hstack([ranks(outcome), keys, x @ common]))
     return strength * bool(np.median(own) >= (strong if _is_sort_key(outcome).any() else weak))
 
 
@@ -48,7 +49,7 @@ def _outcome_drift(outcome: Floats) -> float:
     rows, outputs = outcome.shape
     if rows < tuning.DRIFT_ROWS or not outputs:
         return float(rows >= tuning.DRIFT_ROWS)
-    by_lag = [autocorrelations(_ranks(outcome).T, 1 + lag) for lag in range(tuning.DRIFT_LAGS)]
+    by_lag = [autocorrelations(ranks(outcome).T, 1 + lag) for lag in range(tuning.DRIFT_LAGS)]
     # A slow drift under much noise shows better in several lags together.
     first, slow = by_lag[0].max(), np.sum(by_lag, axis=0).max() / np.sqrt(len(by_lag))
     beyond_chance = max(first, slow) >= _chance_autocorrelation(rows, outputs)
@@ -77,22 +78,6 @@ def _listed_by(columns: list[Floats | Indices], rows: int) -> Indices:
     return runs
 
 
-def _centred_within(x: Floats, runs: Indices) -> Floats:
-    starts = np.flatnonzero(np.diff(runs, prepend=-1))
-    return x - (np.add.reduceat(x, starts) / np.bincount(runs)[:, None])[runs]
-
-
 def _autocorrelations_left(x: Floats, causes: Floats) -> Floats:
-    left = x - causes @ np.linalg.lstsq(causes, x, 1e-6)[0]
+    left = without_causes(x, causes)
     return autocorrelations(left.T) * (left.std(axis=0) > 1e-3)
-
-
-def _ranks(x: Floats) -> Floats:
-    return (
-        _standardised(pl.DataFrame(list(x.T)).select(pl.all().rank()).to_numpy()) if x.size else x
-    )
-
-
-def _standardised(x: Floats) -> Floats:
-    x = x - x.mean(axis=0)
-    return x / np.maximum(x.std(axis=0), 1e-3)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 
 from featcut import tuning
 from featcut.arrays import Floats, Indices, Mask, zero_missing
@@ -53,3 +54,25 @@ class Sketch:
     def directions(self) -> Floats:
         """Rows of length 1, whose products are their correlations."""
         return self.z / (np.linalg.norm(self.z, axis=1, keepdims=True) + 1e-30)
+
+
+def standardised(x: Floats) -> Floats:
+    """`x` is (rows, columns), here and below."""
+    x = x - x.mean(axis=0)
+    return x / np.maximum(x.std(axis=0), 1e-3)
+
+
+def ranks(x: Floats) -> Floats:
+    return standardised(pl.DataFrame(list(x.T)).select(pl.all().rank()).to_numpy()) if x.size else x
+
+
+def amounts(column: pl.Series) -> Floats:
+    """A number and its rank, centred."""
+    both = [column.cast(pl.Float64), column.rank()]
+    return np.array([(each - each.mean()).fill_null(0).to_numpy() for each in both]).T
+
+
+def without_causes(x: Floats, causes: Floats) -> Floats:
+    """What a regression on the `causes` leaves of `x`."""
+    causes = causes / (np.linalg.norm(causes, axis=0) + 1e-30)
+    return (x - causes @ (np.linalg.pinv(causes, 1e-6) @ x)).astype(x.dtype)

@@ -1,6 +1,6 @@
 """Which rows belong together and which come later: as the flags say, or else as the table shows."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -8,6 +8,8 @@ from scipy.sparse import coo_array, csgraph
 
 from featcut import tuning
 from featcut.arrays import Indices, Mask
+from featcut.data.dependence.batch_choice import BatchEvidence, Choice
+from featcut.data.dependence.batches import Batching, are_sets
 from featcut.data.dependence.drift import drift_in_time, drift_without_dates
 from featcut.data.dependence.replicates import Links, copies, links_of, replicates
 from featcut.data.dependence.sketch import Sketch
@@ -16,11 +18,13 @@ from featcut.data.dependence.subjects import RowEvidence, could_name_units, leve
 from featcut.data.dependence.times import declared_times, possible_times
 from featcut.data.table import Table
 from featcut.errors import DataError
+from featcut.families.batches import Batches
 from featcut.families.encode import Target
 from featcut.phrases import counted
 from featcut.settings import Settings
 
 _OVERRULE = "--groups COL, --order-by COL or --independent-rows overrules this"
+_OVERRULE_BATCH = "--batch COL or --batch none overrules this"
 
 
 @dataclass(frozen=True)
@@ -31,23 +35,91 @@ class Structure:
     inferred: str | None = None  # in one line, for the user
     subjects: list[str] = field(default_factory=list)  # columns that are no candidates any more
     features: list[str] = field(default_factory=list)  # named like IDs, and candidates after all
+    batching: Batching | None = None  # rows are compared only within their batch
+    cohorts: Indices | None = None  # per row, a few large sets of batches to leave out in turn
 
 
 def row_structure(
     table: Table, columns: Indices, target: Target, readable: Mask, settings: Settings
 ) -> Structure:
     """`columns` are the candidates, by name. Only the outcomes of `readable` rows are evidence."""
-    roles = table.roles
+    rows = np.flatnonzero(readable if readable.any() else target.known)
+    outcome = target.outcome.take(rows) if readable.any() else None
+    evidence, roles = BatchEvidence(table, columns, rows, outcome), table.roles
+    choice = evidence.choice(settings)
     if not settings.independent_rows and not {"groups", "order_by", "folds"} & set(roles.columns):
-        return _Inference(table, columns, target, readable).structure()
-    groups = level_numbers(roles["groups"]) if "groups" in roles else None
-    if settings.order_by is None:
-        return Structure(groups)
-    return Structure(groups, declared_times(roles["order_by"], settings.order_by), dated=True)
+        found = _Inference(table, columns, target, readable, choice).structure()
+    else:
+        found = Structure(level_numbers(roles["groups"]) if "groups" in roles else None)
+    if settings.order_by is not None:
+        times = declared_times(roles["order_by"], settings.order_by)
+        found = replace(found, times=times, dated=True)
+    if choice.batching is None and found.groups is not None and settings.infers_batch:
+        groups = _as_batching(found, table, rows, settings)
+        if evidence.are_matched(groups):
+            choice = replace(choice, batching=groups, reason="the groups are matched sets")
+    found = replace(found, batching=choice.batching, inferred=_in_words(choice, found.inferred))
+    return _with_whole_batches(found, evidence, settings)
+
+
+def _as_batching(found: Structure, table: Table, rows: Indices, settings: Settings) -> Batching:
+    """The groups under their column's names, if one column makes them all."""
+    assert found.groups is not None
+    if settings.groups is not None:
+        return Batching.of(table.roles["groups"].alias(settings.groups))
+    for name in sorted(set(found.subjects).intersection(table.descriptors.columns)):
+        own = Batching.of(table.descriptors[name])
+        if (links_of(own.of_rows[rows], rows) == links_of(found.groups[rows], rows)).all():
+            return own
+    return replace(Batching.of(pl.Series(found.groups + 1)), column=None)
+
+
+def _in_words(choice: Choice, of_rows: str | None) -> str | None:
+    said = [of_rows] if of_rows else []
+    if choice.reason is not None:
+        said.append(f"{choice.reason}, so rows are compared within them; {_OVERRULE_BATCH}")
+    if choice.confounded is not None:
+        said.append(
+            f"each batch of '{choice.confounded.name}' holds one outcome only, so the two cannot "
+            "be told apart, and any feature may only reflect the batch"
+        )
+    return ". Also, ".join(said) or None
+
+
+def _with_whole_batches(found: Structure, evidence: BatchEvidence, settings: Settings) -> Structure:
+    """No fold tears a batch, unless time, the user's folds or one dominant batch demand it."""
+    if found.batching is None or found.times is not None:
+        return found
+    rows, whole = evidence.rows, found.batching.of_rows
+    if found.groups is not None:
+        known = np.flatnonzero(evidence.table.roles["target"].is_not_null().to_numpy())
+        whole = _joined(whole, links_of(found.groups[known], known))
+    if "folds" in (roles := evidence.table.roles):
+        folds, first = level_numbers(roles["folds"]), links_of(whole[rows], rows)[1]
+        if (folds[rows] != folds[first]).any():
+            return found
+    sizes = np.bincount(whole[rows][evidence.informative(found.batching)])
+    if sizes.max() > tuning.LARGEST_COHORT * sizes.sum():
+        return found
+    units = Batches(whole[rows])
+    if units.count > tuning.BLOCKS or (are_sets(units) and units.count >= tuning.MIN_GROUPS):
+        return replace(found, groups=whole)
+    counts_folds = settings.folds is not None and "folds" not in roles
+    return found if counts_folds else replace(found, cohorts=whole)
+
+
+def _joined(unit: Indices, links: Links) -> Indices:
+    """Each row's unit, once the units of linked rows are one."""
+    (one, other), count = unit[links], int(unit.max()) + 1
+    graph = coo_array((np.ones(len(one)), (one, other)), (count, count))
+    return np.asarray(csgraph.connected_components(graph, directed=False)[1][unit], np.intp)
 
 
 class _Inference:
-    def __init__(self, table: Table, columns: Indices, target: Target, readable: Mask) -> None:
+    def __init__(
+        self, table: Table, columns: Indices, target: Target, readable: Mask, choice: Choice
+    ) -> None:
+        self._choice, self._batch = choice, choice.batching and choice.batching.column
         self._table, self._rows = table, np.flatnonzero(target.known)
         self._columns, self._classes = columns, len(target.outcome.classes)
         self._readable = readable[self._rows]
@@ -108,7 +180,10 @@ class _Inference:
         named: list[pl.Series] = []
         others: list[pl.Series] = []
         features: list[str] = []
-        for column in filter(could_name_units, columns):
+        if (confounded := self._choice.confounded) is not None:
+            named.append(confounded.gather(self._rows))
+        taken = [self._batch, *(column.name for column in named)]
+        for column in (c for c in columns if c.name not in taken and could_name_units(c)):
             reason, place = table.set_aside.get(column.name), table.names.index_of(column.name)
             hint = subject_hint(column, reason == "annotation")
             is_plain = hint is Hint.PLAIN or reason == "ID"
@@ -128,12 +203,9 @@ class _Inference:
 
     def _join(self, links: Links, cause: str) -> None:
         """Ties these rows together too, unless that leaves nothing to validate."""
-        one, other = self._unit[links]
-        if (one == other).all():
+        unit = _joined(self._unit, links)
+        if (count := int(unit.max()) + 1) == self._units:
             return
-        graph = coo_array((np.ones(len(one)), (one, other)), (self._units, self._units))
-        count, merged = csgraph.connected_components(graph, directed=False)
-        unit = merged[self._unit].astype(np.intp)
         y, read = self._y[:, self._readable], unit[self._readable]
         first = links_of(read, np.arange(len(read)))[1]
         one_outcome_each = y.size and (y == y[:, first]).all()
@@ -193,6 +265,9 @@ class _Inference:
         if self._readable.any():
             order = order[self._readable[order]]
         x, y = self._sketch.z[order], self._y[: len(self._y) * self._readable.any(), order].T
+        if (batching := self._choice.batching) is not None:  # their steps are no drift
+            batches = Batches(batching.of_rows[self._rows[order]])
+            x, y = (batches.centred(each.T).T for each in (x, y))
         if dated:
             return drift_in_time(x, y)
         labels = [*self._categories(2), *(c.gather(self._rows) for c in self._table.descriptors)]

@@ -12,10 +12,10 @@ _UNITS = (
     "respondent|speaker|customer|client|user|account|student|employee|player|animal|mouse|rat|"
     "host|family|fam|household|litter|sample|specimen"
 )
-_ID = "id|identifier|no|nr|num|number|name|code|key"
+ID_WORDS = "id|identifier|no|nr|num|number|name|code|key"
 # For polars too, by which the readers pick the columns that are kept exactly.
 SUBJECT_NAME = (
-    rf"(?i)(^|[ _.#-])(({_UNITS})[ _.#-]?({_ID})?|u?subjid|ptid|pid|fid|eid|mrn|orig\.ident)$"
+    rf"(?i)(^|[ _.#-])(({_UNITS})[ _.#-]?({ID_WORDS})?|u?subjid|ptid|pid|fid|eid|mrn|orig\.ident)$"
 )
 # Among a file's annotations these can mean nothing else, whatever their values.
 _PLAINLY_SUBJECT = (

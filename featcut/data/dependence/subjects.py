@@ -12,7 +12,7 @@ import scipy.special
 
 from featcut import tuning
 from featcut.arrays import Floats, Indices
-from featcut.data.dependence.sketch import Sketch
+from featcut.data.dependence.sketch import Sketch, amounts, without_causes
 
 
 def level_numbers(column: pl.Series) -> Indices:
@@ -53,9 +53,7 @@ class RowEvidence:
         if len(later) < tuning.MIN_ROWS:
             return False
         if column.dtype.is_numeric():  # rows of one age are alike in all that goes with age
-            amounts = [column.cast(pl.Float64), column.rank()]
-            causes = np.array([(a - a.mean()).fill_null(0).to_numpy() for a in amounts]).T
-            z = z - causes @ np.linalg.lstsq(causes, z)[0]
+            z = without_causes(z, amounts(column))
         directions = replace(self.sketch, z=z).directions()
         likeness = np.vecdot(directions[later], directions[first])
         chance = 3 * likeness.std() / np.sqrt(len(later))

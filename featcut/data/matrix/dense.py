@@ -136,7 +136,7 @@ class DenseBlock:
 
 
 def _times(cells: Floats, vectors: Vectors) -> Floats:
-    return vectors.multiplied(cells.__matmul__)
+    return vectors.multiplied(lambda by_row: cells @ by_row)
 
 
 @cache

@@ -183,7 +183,7 @@ class PackedBlock:
             cells = unpack(self._codes[own], self._rows, meaning)
             if not (straight or square):
                 cells *= bend[own] * cells + slope[own]
-            np.matmul(cells, by_row, out=found[own])
+            found[own] = cells @ by_row
         return found * (slope if straight else bend if square else 1)
 
     @cached_property

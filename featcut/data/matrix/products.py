@@ -3,10 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from featcut.arrays import Floats, Indices
+from featcut.families.batches import LEAST_WITHIN, Batches
 
 _MOST_SORTED = 1000  # vectors; more come from levels or classes, and have few parts in common
 
@@ -56,6 +58,19 @@ class Vectors:
         return times(vectors) if sums is None else times(vectors) @ sums
 
 
+class _Indicators(Vectors):
+    """One for each batch. There can be thousands, so `all` may be sparse."""
+
+    are_constant = False
+
+    def __init__(self, batches: Batches) -> None:
+        self.all, self.totals = batches.indicators.T, batches.sizes.astype(np.float32)
+
+    def multiplied(self, times: Callable[[Floats], Any]) -> Floats:
+        found = times(self.all.T)
+        return np.asarray(found.toarray() if hasattr(found, "toarray") else found)
+
+
 Multiplier = Callable[[Vectors], Floats]
 
 
@@ -69,15 +84,29 @@ class Products:
     owners: Indices  # the training set of each vector, then of each weight
     # Each result is then followed by the same for the indicators of the missing cells.
     with_gaps: bool = False
+    # Then x is centred within them, and the rows of a batch share their mean weight.
+    batches: Batches | None = None
 
     @cached_property
     def _plain(self) -> tuple[Vectors, Vectors]:
-        return Vectors(self.vectors), Vectors(self.weights)
+        if (batches := self.batches) is None:
+            return Vectors(self.vectors), Vectors(self.weights)
+        # Centring the vectors has the effect of centring every column.
+        return Vectors(batches.centred(self.vectors)), Vectors(
+            batches.per_row(batches.means(self.weights))
+        )
 
     @cached_property
     def _for_missing_cells(self) -> tuple[Vectors, Vectors, Floats]:
-        vectors, weights, members = self.vectors, self.weights, self.members
+        vectors, weights, members = *(each.all for each in self._plain), self.members
         return Vectors(vectors, members), Vectors(vectors, weights, members), members.sum(axis=1)
+
+    @cached_property
+    def _for_batches(self) -> tuple[Vectors, Floats]:
+        """Their indicators, and what the square of each one's sum adds under each weight."""
+        assert self.batches is not None
+        sizes = self.batches.sizes.astype(np.float32)
+        return _Indicators(self.batches), (self.batches.means(self.weights) / sizes).T.copy()
 
     def of(
         self, filled: Multiplier, squared: Multiplier, absent: Multiplier | None
@@ -85,6 +114,7 @@ class Products:
         """A missing cell is 1 in `absent`, and 0 in the other two, which are called in order."""
         vectors, weights = self._plain
         count = len(self.vectors)
+        batch_sums = None if self.batches is None else filled(self._for_batches[0])
         if absent is None:
             sums, squares = filled(vectors), squared(weights)
             gaps: Floats = np.zeros((len(sums), len(self.owners)), np.float32)
@@ -95,6 +125,20 @@ class Products:
             means = (member_sums / np.maximum(sizes - member_gaps, 1))[:, self.owners]
             sums = sums + means[:, :count] * gaps[:, :count]
             squares = squared(weights) + means[:, count:] ** 2 * gaps[:, count:]
+        gap_sums, gap_squares = gaps[:, :count], gaps[:, count:]
+        if batch_sums is not None:
+            indicators, factors = self._for_batches
+            between = np.square(batch_sums) @ factors
+            if absent is not None:
+                batch_gaps, fill = absent(indicators), means[:, count:]
+                of_gaps = np.square(batch_gaps) @ factors
+                between += 2 * fill * ((batch_sums * batch_gaps) @ factors) + fill**2 * of_gaps
+                gap_squares = _within(gap_squares, of_gaps)
+            squares = _within(squares, between)
         if not self.with_gaps:
             return sums, squares
-        return np.hstack([sums, gaps[:, :count]]), np.hstack([squares, gaps[:, count:]])
+        return np.hstack([sums, gap_sums]), np.hstack([squares, gap_squares])
+
+
+def _within(total: Floats, between: Floats) -> Floats:
+    return (total - between) * (total - between > LEAST_WITHIN * total)

@@ -38,9 +38,9 @@ class Average:
         return total
 
 
-def exponential_weights(deviances: Floats, temperature: float) -> Floats:
-    """A model whose deviance is worse by `temperature` gets 1/e of the weight."""
-    weights = np.exp((deviances.min() - deviances) / temperature)
+def exponential_weights(deviances: Floats) -> Floats:
+    """A model whose deviance is worse by the temperature gets 1/e of the weight."""
+    weights = np.exp((deviances.min() - deviances) / tuning.TEMPERATURE)
     return weights / weights.sum()
 
 
@@ -74,7 +74,8 @@ def _squared_error(folds: Folds, scored: ScoredPaths) -> float:
     """Of the best model so far. A log fit's medians become means, as in a saved model."""
     training, best = folds.training, min(scored.values(), key=lambda path: path.best)
     observed = training.observed.take(training.validated)
-    predicted = training.scale.backward(folds.pooled(best.best_coefs)).clip(max=observed.y.max())
+    eta = folds.outcome.levelled(folds.pooled(best.best_coefs))
+    predicted = training.scale.backward(eta).clip(max=observed.y.max())
     if (origin := training.scale.log_origin) is not None:
         predicted -= origin
         predicted = origin + predicted * (observed.y - origin).sum() / predicted.sum()
@@ -111,23 +112,25 @@ def further_learners(folds: Folds, scored: ScoredPaths, searched: Fit) -> Scored
     return more
 
 
-def weigh(folds: Folds, scored: ScoredPaths, searched: Fit, search_only: bool) -> Average:
+def weigh(folds: Folds, scored: ScoredPaths, searched: Fit, search_only: bool, threshold: float) -> Average:
     effect = folds.training.null.design_effect
     best = {name: path.best / effect for name, path in scored.items() if name != "null"}
-    weights = exponential_weights(np.array([*best.values()]), tuning.LEARNER_TEMPERATURE)
+    weights = exponential_weights(np.array([*best.values()]))
     # Where ridge does as well, the folds cannot tell a few effects from many.
     to_beat = min(
         min(best.values()) + 2 * tuning.IDLE_GAIN, best.get("ridge", np.inf) - tuning.CLEAR_GAIN
     )
     found = len(searched.features(folds.training))
-    if search_only or (found and best["search"] <= to_beat):
+    # With less deviance left than the entry threshold, the search could not have seen more.
+    is_blind = bool(folds.outcome.classes) and scored["search"].best < threshold
+    if search_only or (found and best["search"] <= to_beat and not is_blind):
         weights = np.array([float(name == "search") for name in best])
     shares = {}
     for name, weight in zip(best, weights, strict=True):
-        own = weight * exponential_weights(scored[name].deviances, tuning.PATH_TEMPERATURE)
+        own = weight * exponential_weights(scored[name].deviances)
         shares[name] = np.trim_zeros(own * (own > _NEGLIGIBLE), "b")
     total = sum(own.sum() for own in shares.values())
     shares = {name: own / total for name, own in shares.items()}
     gain = max(scored["null"].best - min(best.values()) * effect, 0)
     proven = search_only or scored["search"].best < scored["null"].best
-    return Average(folds.scales, shares, float(np.exp(-gain / folds.outcome.rows)), proven)
+    return Average(folds.scales, shares, float(np.exp(-gain / folds.outcome.free_rows)), proven)

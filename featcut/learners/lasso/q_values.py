@@ -56,7 +56,7 @@ def _posterior(design: Design, searched: Fit, candidates: int) -> Posterior:
         observations=design.freedom_left * outcome.freedom / training.null.design_effect,
         g=g,
         penalties=(penalty + np.log(tuning.STRICTER) * derived) * inflations,
-        most=min(outcome.rows // tuning.ROWS_PER_TERM, tuning.MOST_UNPENALISED),
+        most=min(outcome.free_rows // tuning.ROWS_PER_TERM, tuning.MOST_UNPENALISED),
     )
 
 
@@ -69,7 +69,7 @@ def _with_stand_ins(design: Design, features: Indices) -> Mask:
     own = [design.by_column[column] for column in features.tolist()]
     starts = np.cumsum([0, *map(len, own[:-1])])
     x = design.x[np.concatenate(own)]
-    nearness = np.maximum.reduceat(abs(x @ design.x.T), starts) / design.outcome.rows
+    nearness = np.maximum.reduceat(abs(x @ design.x.T), starts) / design.outcome.free_rows
     nearness[:, : design.fixed] = 0
     residual = design.working_residual()[0]
     strengths = np.maximum.reduceat(np.square(x @ residual.T).sum(axis=1), starts)

@@ -21,8 +21,9 @@ from featcut.learners.lasso.stacking import stack
 from featcut.learners.lasso.trees import hints_at_interactions
 from featcut.learners.null import without_features
 from featcut.learners.signal.verdict import Signal, beats_chance, by_permutation
-from featcut.learners.swap.search import Shortlist
+from featcut.learners.swap.search import Limits, Shortlist
 from featcut.learners.training import TrainingSet
+from featcut.learners.travel import fit_to_travel
 from featcut.model.terms import Basis, columns_of
 from featcut.settings import Settings
 
@@ -32,7 +33,7 @@ class Origin:
     """What the shortlists were chosen from."""
 
     columns: Indices
-    variables: int  # how many those have
+    limits: Limits  # of a search among those
     foreign: bool
     ruled_out: list[str]  # the sets in which no column passed a test that the user asked for
 
@@ -74,7 +75,7 @@ def select(
     if signal is not None and not signal.found and not is_final:
         return Selection(without_features(training), signal)
 
-    found, own = _averaged_and_pruned(training, shortlists, is_final, origin.foreign, settings)
+    found, own = _averaged_and_pruned(training, shortlists, is_final, origin, settings)
     if signal is None:
         signal = beats_chance(training, found.model, origin.columns, settings.seed)
     model, features = found.model, found.model.fit.features(training)
@@ -82,7 +83,7 @@ def select(
         return replace(found, model=without_features(training), signal=replace(signal, found=False))
 
     if is_final or settings.fdr is not None:
-        rates = q_values(*own, features, origin.variables, settings)
+        rates = q_values(*own, features, origin.limits.candidates, settings)
         found = replace(found, q_values=rates)
         confirmed = np.array([c for c, q in rates.items() if q <= (settings.fdr or 1)], np.intp)
         if not len(confirmed):
@@ -94,20 +95,23 @@ def select(
     stands_alone = found.average is not None and found.average.search_stands_alone
     if not stands_alone or (with_trees and hints_at_interactions(training, model.fit)):
         model, tree_share = stack(training, model, with_trees, settings)
-    return replace(found, model=model, signal=signal, tree_share=tree_share)
+    return replace(
+        found, model=fit_to_travel(training, model), signal=signal, tree_share=tree_share
+    )
 
 
 def _averaged_and_pruned(
     training: TrainingSet,
     shortlists: list[Shortlist],
     whole_lasso: bool,
-    search_only: bool,
+    origin: Origin,
     settings: Settings,
 ) -> tuple[Selection, Shortlisted]:
     folds, scored = best_scales(training, shortlists)
     own = Shortlisted.of(training, shortlists[0], folds.scales)
-    scored |= {} if search_only else further_learners(folds, scored, own.searched)
-    average, lasso = weigh(folds, scored, own.searched, search_only), scored["lasso"]
+    scored |= {} if origin.foreign else further_learners(folds, scored, own.searched)
+    threshold = origin.limits.threshold(training)
+    average, lasso = weigh(folds, scored, own.searched, origin.foreign, threshold), scored["lasso"]
     best_step = int(lasso.deviances.argmin())
     paths = _fitted_paths(own, average, len(lasso.deviances) if whole_lasso else best_step + 1)
     goals = [average.of(paths)] + [
@@ -195,5 +199,5 @@ def keep_all(
     if not signal.found:
         return Selection(without_features(training), signal)
     features = fit.features(training) if is_final else origin.columns[:0]
-    rates = q_values(*own, features, origin.variables, settings)
-    return Selection(Tuned(fit, inner), signal, q_values=rates)
+    rates = q_values(*own, features, origin.limits.candidates, settings)
+    return Selection(fit_to_travel(training, Tuned(fit, inner)), signal, q_values=rates)

@@ -8,6 +8,7 @@ from featcut.learners.importance import by_importance
 from featcut.learners.lasso.stacking import stack
 from featcut.learners.swap.search import Limits, Shortlist, as_shortlist
 from featcut.learners.training import TrainingSet
+from featcut.learners.travel import fit_to_travel
 from featcut.model.terms import columns_in
 from featcut.settings import Settings
 from featcut.solvers.projection import project
@@ -28,7 +29,9 @@ def top_of_model(training: TrainingSet, model: Tuned, count: int, settings: Sett
     if len(features := _leading_features(training, model.fit, count + 1)) <= count:
         return model
     shorter = shortened(training, model, features[:count])
-    return stack(training, shorter, model.fit.trees is not None, settings)[0]
+    return fit_to_travel(
+        training, stack(training, shorter, model.fit.trees is not None, settings)[0]
+    )
 
 
 def _leading_features(training: TrainingSet, fit: Fit, count: int) -> Indices:

@@ -66,7 +66,9 @@ def sizes_up_to_best(
         sizes.append(size)
         best = min(reversed(sizes), key=cost)
         # Classes that are told apart to within one row leave further columns nothing to add.
+        # The right order within each pair or batch does not yet do that.
         separated = folds.outcome.classes and (1 - size.score) * folds.outcome.rows < 1 - 1e-9
+        separated = separated and folds.outcome.batches is None
         if size.columns == least and separated and settings.prefer == "small":
             break
         # On many rows, even a sliver of the variance can be a clear loss.
@@ -82,9 +84,11 @@ def sizes_up_to_best(
 def _noise(folds: Folds, average: Average) -> float:
     """Where a quantity is predicted almost exactly, a sliver of the fit is much of the error.
 
-    Not so for classes: far from the boundary, the linear predictor hardly matters.
+    Not so for classes: far from the boundary, the linear predictor hardly matters. Within
+    batches it does, since each of them puts the boundary elsewhere.
     """
-    return average.unexplained if isinstance(folds.outcome, Quantity) else 1.0
+    matters = isinstance(folds.outcome, Quantity) or folds.outcome.batches is not None
+    return average.unexplained if matters else 1.0
 
 
 def _judged(

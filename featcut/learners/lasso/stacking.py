@@ -33,10 +33,8 @@ def stack(
     preference = tuning.PREFERENCES[settings.prefer]
     grow = partial(grow_trees, seed=settings.seed, leaf_size=preference.leaf_size)
     for fold, fit in zip(training.inner_folds, model.inner, strict=True):
-        if (
-            sum(len(part.positions) for part in parts) >= 2 * tuning.TREE_ROWS
-        ):  # they settle two weights
-            break
+        if sum(len(part.positions) for part in parts) >= 2 * tuning.TREE_ROWS:
+            break  # so many settle two weights
         design = fit.design(fold.training)
         x, inputs = design.with_inputs(fold.validation)
         null = linear(design.baseline, x)
@@ -54,17 +52,16 @@ def stack(
         ]
         return outcome.deviance(training.pooled(etas))
 
-    # Trees shrink, and on a link scale by an amount that varies.
-    slope = min(tuning.TREE_SLOPES, key=lambda each: deviance(0, each)) if with_trees else 0
-    shares = tuning.TREE_SHARES if with_trees else (0.0,)
-    grid = np.array([(m * (1 - s), m * s) for s in shares for m in tuning.STACK_SCALES])
-    deviances = np.array([deviance(a, b * slope) for a, b in grid]) / training.null.design_effect
-    mixed = grid[:, 1] > 0
-    wins = (
-        with_trees and deviances[mixed].min() <= deviances[~mixed].min() + preference.tree_handicap
-    )
-    grid, deviances = grid[mixed == wins], deviances[mixed == wins]
-    weights = exponential_weights(deviances, tuning.LEARNER_TEMPERATURE) @ grid
+    weights, slope = np.array([1.0, 0.0]), 0.0
+    if with_trees:
+        # Trees shrink, and on a link scale by an amount that varies.
+        slope = min(tuning.TREE_SLOPES, key=lambda each: deviance(0, each))
+        grid = np.array([(1 - share, share) for share in tuning.TREE_SHARES])
+        losses = np.array([deviance(a, b * slope) - deviance(1, 0) for a, b in grid])
+        losses /= training.null.design_effect
+        # The inner folds' forests are smaller and noisier, so only a clear loss rules trees out.
+        if losses.min() <= tuning.CLEAR_GAIN:
+            weights = exponential_weights(losses) @ grid
     # A weak model can be so sure of itself that it does worse than a constant.
     while deviance(weights[0], weights[1] * slope) > deviance(0, 0) + tuning.IDLE_GAIN:
         weights /= 2

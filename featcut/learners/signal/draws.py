@@ -13,7 +13,8 @@ from featcut.learners.scans import Adjustment, whitening
 class Shuffler:
     """Units trade their rows' residuals with units of about their size.
 
-    Under a time order, what is traded are the innovations of an autoregression.
+    Under a time order, what is traded are the innovations of an autoregression. Within batches,
+    units keep their residuals and only turn their signs, so each row keeps its spread.
     """
 
     def __init__(self, null: Adjustment) -> None:
@@ -25,7 +26,8 @@ class Shuffler:
         self._sizes = np.bincount(self._unit)
         self._starts = self._sizes.cumsum() - self._sizes
         self._peers = _of_like_size(self._sizes)
-        self._weights = training.outcome.weights
+        self._weights, self._units = training.outcome.weights, training.units
+        self._batches = None if training.absorption is None else training.absorption.batches
         self._filter: Floats = np.ones(1)
         if self._chronology is not None:
             # The trend would absorb the slow part of a random walk, and hide how slow it is.
@@ -40,6 +42,11 @@ class Shuffler:
 
     def draw(self, rng: np.random.Generator) -> Floats:
         units, unit, rows = len(self._sizes), self._unit, self._by_unit
+        if self._batches is not None:
+            signs = rng.choice([-1.0, 1.0], len(rows))
+            return self._as_test_vector(
+                self._innovations * (signs if units <= tuning.FEW_GROUPS else signs[self._units])
+            )
         donors = np.empty(units, np.intp)
         donors[self._peers.argsort(kind="stable")] = np.lexsort((rng.random(units), self._peers))
         donor, place = donors[unit], np.arange(len(unit)) - self._starts[unit]
@@ -52,6 +59,7 @@ class Shuffler:
 
     def _residualised(self, values: Floats) -> Floats:
         """What the model without features leaves of them."""
+        values = values if self._batches is None else self._batches.centred(values, self._weights)
         return values - (values * self._weights) @ self._basis.T @ self._basis
 
     def _as_test_vector(self, innovations: Floats) -> Floats:

@@ -18,9 +18,9 @@ from featcut.learners.fit import Fit
 from featcut.learners.scans import (
     Adjustment,
     bowl_gains,
-    in_batches,
     rescreen,
     robust_statistics,
+    sharing_scans,
     spread_effects,
 )
 from featcut.learners.swap.curves import search_curves
@@ -87,9 +87,9 @@ class GuidedSearch:
         self, scan: Scan, found: Found, columns: Indices, count: int
     ) -> dict[TrainingSet, Ranking]:
         rankings = {}
-        for batch in in_batches(list(found)):
-            scanned = scan({training: found[training].fit for training in batch}, columns)
-            for training, gains in zip(batch, scanned.T, strict=True):
+        for sets in sharing_scans(list(found)):
+            scanned = scan({training: found[training].fit for training in sets}, columns)
+            for training, gains in zip(sets, scanned.T, strict=True):
                 best = training.catalog.best_first(columns, gains, count)
                 rankings[training] = Ranking(columns[best], gains[best])
         return rankings

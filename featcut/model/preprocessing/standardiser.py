@@ -6,6 +6,7 @@ import numpy as np
 
 from featcut import tuning
 from featcut.arrays import Floats, zero_missing
+from featcut.families.batches import LEAST_WITHIN, Batches
 
 
 @dataclass(frozen=True)
@@ -18,8 +19,11 @@ class Standardiser:
     high: Floats
 
     @classmethod
-    def fit_in_place(cls, x: Floats) -> Standardiser:
-        """Learns from `x`, shaped (columns, rows), and leaves it standardised."""
+    def fit_in_place(cls, x: Floats, batches: Batches | None = None) -> Standardiser:
+        """Learns from `x`, shaped (columns, rows), and leaves it standardised.
+
+        With `batches`, the deviation is that within them.
+        """
         mean, absent = x.mean(axis=1), None
         if np.isnan(mean).any():
             x[:], absent = zero_missing(x)
@@ -32,6 +36,12 @@ class Standardiser:
         reach = np.where(varies, high - low, np.inf)
         x /= reach[:, None]  # first, so that the squares of an extreme unit cannot overflow
         spread = np.sqrt(np.vecdot(x, x) / x.shape[1]) + ~varies
+        if batches is not None:
+            rows = x.shape[1]
+            between = np.square(batches.sums(x)) @ (1 / batches.sizes).astype(x.dtype)
+            within = np.square(spread) * rows - between
+            within[within < LEAST_WITHIN * between] = np.inf
+            spread = np.sqrt(within / (rows - batches.count + 1))
         x /= spread[:, None]
         sd, margin = reach * spread, tuning.EXTRAPOLATION * (high - low)
         return cls(mean, sd, (low - margin) / sd, (high + margin) / sd)

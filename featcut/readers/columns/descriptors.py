@@ -1,8 +1,9 @@
-"""The columns that may say how rows are related: subjects, other IDs, dates and counters."""
+"""The columns that may say how rows are related: subjects, batches, IDs, dates, counters."""
 
 import numpy as np
 import polars as pl
 
+from featcut.data.dependence.batches import BATCH_NAME
 from featcut.data.dependence.subject_names import SUBJECT_NAME
 from featcut.data.table import Table
 from featcut.readers.columns.exact import as_text
@@ -19,7 +20,7 @@ _ORDERING = ("date", "row counter")
 
 def named_descriptors(names: pl.Series) -> list[str]:
     """Known by name, so that a text file can keep them in the one pass that reads it."""
-    subjects = names.filter(names.str.contains(SUBJECT_NAME))
+    subjects = names.filter(names.str.contains(SUBJECT_NAME) | names.str.contains(BATCH_NAME))
     others = names.filter(names.str.contains(DATE_NAME).to_numpy() | named_like_ids(names))
     return list(dict.fromkeys([*subjects[:MOST_DESCRIPTORS], *others[:MOST_DESCRIPTORS]]))
 

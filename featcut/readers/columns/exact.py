@@ -82,7 +82,7 @@ def as_role(column: pl.Series, role: str, decimal: Decimal | None, notes: list[s
         return _finite(column)
     text = present_text(as_text(column))
     whole = text.cast(pl.Int64, strict=False)
-    if role in ("groups", "folds"):  # 007 and 7 are different IDs
+    if role in ("batch", "groups", "folds"):  # 007 and 7 are different IDs
         return whole if whole.cast(pl.String).equals(text) else text
     if whole.count() == text.count():
         return whole

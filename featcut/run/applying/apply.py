@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from featcut.errors import DataError, DriftError
+from featcut.model.saved import Shifts
 from featcut.run.applying.model_rows import (
     ModelRows,
     NewTable,
@@ -36,11 +37,12 @@ class Application:
     def batches(self) -> Iterator[pl.DataFrame]:
         """Drift shows only after the last, so none may be published before that."""
         model, ids, start = self._model, self._rows.ids, 0
+        shifts = {} if self._transform else self._rows.shifts
         for rows in self._rows.batches():
             if self._transform:
                 columns = model.transform(rows) + [rows[n] for n in self._outcome if n in rows]
             else:
-                columns = self._predictions(rows).get_columns()
+                columns = self._predictions(rows, shifts).get_columns()
             columns = columns if ids is None else [ids.slice(start, len(rows)), *columns]
             name, count = Counter(column.name for column in columns).most_common(1)[0]
             if count > 1:
@@ -56,8 +58,8 @@ class Application:
                 f"{reasons}\nCheck the units and the export, or pass --allow-drift."
             )
 
-    def _predictions(self, rows: pl.DataFrame) -> pl.DataFrame:
-        found, classes = self._model.predict(rows), self._model.classes
+    def _predictions(self, rows: pl.DataFrame, shifts: Shifts) -> pl.DataFrame:
+        found, classes = self._model.predict(rows, shifts), self._model.classes
         if self._threshold is None:
             return found
         is_positive = found[f"probability_{classes[1]}"] >= self._threshold
@@ -67,4 +69,4 @@ class Application:
     def notes(self) -> list[str]:
         """What the user should know. Complete once the batches have been read."""
         allowed = [f"Allowed the drift in {each}." for each in listed(self._rows.drift.severe)]
-        return self._rows.notes + allowed
+        return self._rows.notes + allowed + ([] if self._transform else self._rows.batch_notes)

@@ -8,8 +8,10 @@ import polars as pl
 from msgspec import structs
 
 from featcut.arrays import Floats, Indices, Mask
+from featcut.data.dependence.batches import Batching, are_sets
 from featcut.data.dependence.subjects import level_numbers
 from featcut.errors import DataError
+from featcut.families.batches import Batches
 from featcut.families.encode import encode_for_model
 from featcut.model.preprocessing.outcome import is_never_measured, possible_codes, without_codes
 from featcut.phrases import counted
@@ -38,6 +40,7 @@ class Evaluator:
         run = Saved([place]).settings if (place / SUMMARY).is_file() else Settings()
         outcome = dict(zip(("target", "event"), model.outcome_columns, strict=False))
         self._names = outcome | {r: n for r, n in run.roles.items() if r in ("weights", "groups")}
+        self._names |= {} if model.batches is None else {"batch": model.batches.column}
         self._missing, self._notes = run.missing, list[str]()
 
     def evaluate(self) -> tuple[Evaluation, Predictions]:
@@ -45,10 +48,10 @@ class Evaluator:
         marks = [mark.column for mark in model.fingerprint.marks] if model.fingerprint else []
         wanted = list(dict.fromkeys([*self._names.values(), *filter(None, [by]), *marks]))
         source = ModelRows(model, self._place, self._table, wanted)
-        etas, alone, kept = [], [], []
+        etas, alone, kept, shifts = [], [], [], source.shifts
         for rows in source.batches():
             self._require_columns(rows)
-            etas.append(model.linear_predictor(rows))
+            etas.append(model.linear_predictor(rows, shifts))
             alone += [model.covariates.linear_predictor(rows)] if model.covariates else []
             kept.append(pl.DataFrame([rows[name] for name in wanted if name in rows]))
         columns = pl.concat(kept, how="vertical_relaxed")
@@ -60,7 +63,9 @@ class Evaluator:
         if by is not None:
             _require_few_levels(levels := columns[by].gather(used))
             found = by_level(found, said, levels, _SEED)
-        score = score_of(said, _SEED, counted(len(used), "row") + f" of {self._table.path}")
+        method = counted(len(used), "row") + f" of {self._table.path}"
+        method += f", compared within '{self._names.get('batch')}'" * bool(said.outcome.batches)
+        score = score_of(said, _SEED, method)
         evaluation = Evaluation(
             **structs.asdict(found),
             data=str(self._table.path),
@@ -73,7 +78,7 @@ class Evaluator:
             model=str(self._place),
             features=model.features,
             drift=source.drift.severe,
-            notes=source.notes + self._notes,
+            notes=source.notes + source.batch_notes + self._notes,
         )
         return evaluation, said
 
@@ -116,7 +121,7 @@ class Evaluator:
     ) -> tuple[Predictions, Indices]:
         """Of the `new` rows that have an outcome, and their positions."""
         model, names = self._model, {r: n for r, n in self._names.items() if n in columns}
-        groups = names.pop("groups", None)
+        groups, batch = names.pop("groups", None), names.pop("batch", None)
         settings = replace(Settings(missing=self._missing), task=model.task, **names)  # type: ignore[arg-type]
         roles = pl.DataFrame(
             {
@@ -133,7 +138,13 @@ class Evaluator:
         self._notes += notes
         units = np.arange(len(columns)) if groups is None else level_numbers(columns[groups])
         thresholds = np.full(len(used), self._threshold)
-        return Predictions(target.outcome.take(used), eta[:, used], units[used], thresholds), used
+        outcome = target.outcome.take(used)
+        if batch is not None:
+            batches = Batches(Batching.of(columns[batch]).of_rows[used])
+            if batches.count < len(used):
+                outcome = replace(outcome, batches=batches)
+                units = Batching.of(columns[batch]).of_rows if are_sets(batches) else units
+        return Predictions(outcome, eta[:, used], units[used], thresholds), used
 
 
 def _require_few_levels(column: pl.Series) -> None:

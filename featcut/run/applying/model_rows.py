@@ -1,5 +1,6 @@
 """A saved model, and a file's rows as it needs them: what predict, transform and evaluate share."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,7 +9,8 @@ from pathlib import Path
 import polars as pl
 
 from featcut.errors import DataError, LackingColumnsError, NoFeaturesError, UsageError
-from featcut.model.saved import ROW_SUMS, Model
+from featcut.model.saved import ROW_SUMS, Model, Shifts
+from featcut.phrases import counted
 from featcut.readers import NewRows, RowSums
 from featcut.resources import Progress, Resources, silent
 from featcut.results.layout import MODEL, PREVIOUS, finished_run
@@ -69,6 +71,7 @@ class ModelRows:
                 sums=None
                 if whole is None
                 else RowSums(whole.alike_columns, whole.sums, ROW_SUMS, model.features),
+                batch=None if model.batches is None else model.batches.column,
             )
         except LackingColumnsError as error:
             if table.absent_as_zero or not counts.issuperset(error.names):
@@ -79,11 +82,22 @@ class ModelRows:
                 "counts often do, pass --absent-as-zero."
             ) from error
         self.ids, self._watch = self._rows.ids, DriftWatch(model, self._rows.count)
+        self._sizes: Counter[str] = Counter()  # of the batches that the rows name
+
+    def _read(self) -> Iterator[pl.DataFrame]:
+        return self._rows.batches(outputs=len(self._model.classes) + len(self._model.inputs))
+
+    @cached_property
+    def shifts(self) -> Shifts:
+        """They take a pass of their own, since a batch's rows can lie anywhere in the file."""
+        return self._model.shifts(self._read())
 
     def batches(self) -> Iterator[pl.DataFrame]:
         done = 0
-        for rows in self._rows.batches(outputs=len(self._model.classes) + len(self._model.inputs)):
+        for rows in self._read():
             self._watch.see(rows)
+            if (names := self._model.batch_of(rows)) is not None:
+                self._sizes.update(names)
             yield rows
             done += len(rows)
             self._table.progress("applying the model", done / self._rows.count)
@@ -108,6 +122,23 @@ class ModelRows:
                 "that had features."
             )
         return notes
+
+    @property
+    def batch_notes(self) -> list[str]:
+        if (known := self._model.batches) is None:
+            return []
+        if not self._sizes.keys() - {""}:
+            return [
+                f"The rows name no '{known.column}', so each is predicted as in an average batch. "
+                "With that column, in the table or in --labels, the model allows for its batch."
+            ]
+        new = [size for name, size in self._sizes.items() if name and name not in known.levels]
+        what = "Each gets the average level, as the folds found no gain in taking out its shift."
+        if known.shifted:
+            what = "Each one's shift was taken out, by its own rows' features."
+            if min(new, default=known.least_rows) < known.least_rows:
+                what += f" Fewer than {known.least_rows} rows show none, and are taken as they are."
+        return [f"'{known.column}' has {counted(len(new), 'new value')}. {what}"] * bool(new)
 
 
 def listed(reasons: dict[str, str]) -> list[str]:

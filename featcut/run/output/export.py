@@ -7,9 +7,11 @@ import numpy as np
 from msgspec import structs
 
 from featcut.arrays import Indices
+from featcut.data.dependence.batches import Batching
 from featcut.learners.catalog import Catalog
 from featcut.learners.design import Design
 from featcut.learners.fit import Fit
+from featcut.model.batches import BatchEffects
 from featcut.model.forest import Forest
 from featcut.model.inputs import Input, Log, Standard
 from featcut.model.saved import Model, ModelTerm, RowNormalisation
@@ -43,7 +45,9 @@ def export_model(plan: Plan, fit: Fit, columns: Indices) -> Model:
         variants=plan.table.variants_among(model.numeric_columns),
         threshold=plan.final.observed.threshold(),
         usual=usual_values(plan, variables),
-        related_rows=structure.groups is not None or structure.times is not None,
+        related_rows=any(
+            each is not None for each in (structure.groups, structure.times, structure.batching)
+        ),
         covariates=covariates,
     )
 
@@ -61,10 +65,14 @@ def _exported(plan: Plan, fit: Fit, columns: Indices) -> tuple[Model, list[int]]
             name = f"{level_input.column}={level_input.level}"
             terms.append(ModelTerm(name, "column", [len(inputs)], coef))
             inputs.append(level_input)
+    intercept, batches = fit.coef[fit.terms.index(())], None
+    if plan.layout.structure.batching is not None:
+        intercept = intercept + fit.level_when_new(design)[:, 0]
+        batches = _batch_effects(plan.layout.structure.batching, design, fit, variables)
     model = Model(
         task=plan.outcome.task,
         features=catalog.names(columns),
-        intercept=design.training.scale.unstandardised(fit.coef[fit.terms.index(())]).tolist(),
+        intercept=design.training.scale.unstandardised(intercept).tolist(),
         inputs=inputs,
         terms=sorted(terms, key=lambda term: sorted(term.inputs)),
         classes=plan.outcome.classes,
@@ -77,8 +85,27 @@ def _exported(plan: Plan, fit: Fit, columns: Indices) -> tuple[Model, list[int]]
         row_map=_row_map(plan) if any(each.row_mapped for each in inputs) else None,
         log_outcome=fit.retransformation(design),
         forest=None if fit.trees is None else _forest(fit.trees.forest, design, variables),
+        batches=batches,
     )
     return model, variables
+
+
+def _batch_effects(
+    batching: Batching, design: Design, fit: Fit, variables: list[int]
+) -> BatchEffects | None:
+    """A saved model centres no term, so each level takes up the means of its batch."""
+    if batching.column is None:
+        return None
+    assert design.outcome.batches is not None
+    levels = fit.levels(design) - fit.level_when_new(design) - fit.on(design).T @ design.level_means
+    levels, known = levels.T * design.training.scale.unit, design.outcome.batches.present
+    shifted = design.variables[design.shifted].tolist() if fit.shifts_from else []
+    return BatchEffects(
+        batching.column,
+        {batching.names[batch]: levels[batch].tolist() for batch in known},
+        sorted(map(variables.index, shifted)),
+        fit.shifts_from or 2,
+    )
 
 
 def _absorbed_levels(design: Design, fit: Fit) -> list[tuple[Input, list[float]]]:

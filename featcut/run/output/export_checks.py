@@ -8,6 +8,7 @@ from featcut import tuning
 from featcut.arrays import Floats, Indices
 from featcut.errors import DataError
 from featcut.learners.fit import Fit
+from featcut.learners.rows import Rows
 from featcut.model.fingerprint import Fingerprint, Mark
 from featcut.model.saved import Model
 from featcut.model.terms import basis_of, column_of
@@ -35,6 +36,14 @@ def require_same_predictions(plan: Plan, fit: Fit, model: Model) -> None:
         for name, levels in saved.categories.items()
     )
     expected = fit.predict(plan.final, plan.rows(rows))
+    if (batching := plan.layout.structure.batching) is not None:
+        if batching.column is None:  # the model cannot know them again, so they count as new
+            batches = np.full(len(rows), len(batching.names))
+            expected = fit.predict(
+                plan.final, Rows(plan.scanner, plan.preprocessing, rows, batches)
+            )
+        else:
+            raw = raw.with_columns(batching.names_of(rows))
     allowed = _TOLERANCE * (expected.std() + _TOLERANCE * abs(expected).max())
     differs = (abs(saved.linear_predictor(raw) - expected) > allowed).any(axis=0)
     if differs.any():
