@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from benchmarks.batches import BATCH_NULLS, BATCHED, batched_run
 from benchmarks.discoveries import DISCOVERIES, METHODS, discovery_run
 from benchmarks.independent import INDEPENDENT
 from benchmarks.nulls import NULLS
@@ -56,7 +57,9 @@ def planted_run(name, seed):
 
 
 def null_run(name, seed):
-    x, arguments, settings = NULLS[name](np.random.default_rng([seed, *name.encode()]))
+    x, arguments, settings = (NULLS | BATCH_NULLS)[name](
+        np.random.default_rng([seed, *name.encode()])
+    )
     selector = FeatcutSelector(threads=1, **settings).fit(x, **arguments)
     return bool(set(selector.features_) - set(settings.get("always", ()))), bool(selector.inferred_)
 
@@ -70,14 +73,14 @@ def independent_run(name, seed):
     return (bool(study.layout.structure.inferred),)
 
 
+RECOVERY = {"signal": ".0%", "true": ".1f", "false": ".1f", "fresh score": ".3f"}
+RECOVERY |= {"reported - fresh": "+.3f", "width": ".3f", "covered": ".1%"}
+ALARMS = {"false alarms": ".1%", "inferred": ".0%"}
 TABLES = {  # a run, its cases with their numbers of runs, and its columns with their formats
-    "planted": (
-        planted_run,
-        {name: runs for name, (*_, runs) in PLANTED.items()},
-        {"signal": ".0%", "true": ".1f", "false": ".1f", "fresh score": ".3f"}
-        | {"reported - fresh": "+.3f", "width": ".3f", "covered": ".1%"},
-    ),
-    "nulls": (null_run, dict.fromkeys(NULLS, 200), {"false alarms": ".1%", "inferred": ".0%"}),
+    "planted": (planted_run, {name: runs for name, (*_, runs) in PLANTED.items()}, RECOVERY),
+    "nulls": (null_run, dict.fromkeys(NULLS, 200), ALARMS),
+    "batched": (batched_run, dict.fromkeys(BATCHED, 100), RECOVERY),
+    "batch-nulls": (null_run, dict.fromkeys(BATCH_NULLS, 200), ALARMS),
     "independent": (
         independent_run,
         {case.__name__: 200 for case in INDEPENDENT},

@@ -112,6 +112,9 @@ MOST_MISSING_CALLS = 0.2  # twice PLINK's default; an assay that fails so often 
 CLEAR_JUMP = 3.0  # a ratio of neighbouring deviations that is worth pointing out
 JUMP_SAMPLE = 100  # columns from each side tell whether it may only reflect units
 LEAK_SUSPECTS = 50  # a column that gives the outcome away is among so many best
+# For notes alone. A column is far ahead where the others leave so many times its error; and one
+# of the labels does about as well as the features with this share of their lead over chance.
+FAR_AHEAD, ABOUT_AS_WELL = 4, 0.8
 
 # swap
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from featcut.cli.streams import say
-from featcut.report.performance import metrics_line
+from featcut.report.performance import metrics_line, subgroups_line
 from featcut.report.text import confirmed_line, score_line, stage_line, table_line
 from featcut.results.summary import (
     Summary,
@@ -70,6 +70,8 @@ class PlainDisplay(Display):
             self.line(confirmed_line(summary))
         if (found := summary.performance) is not None:
             self.line(metrics_line(found, summary.score.metric, summary.positive))
+            if found.by:
+                self.line(subgroups_line(found, summary.score.metric))
         if summary.finished:
             self.line(score_line(summary), "bold green" if stage.kept else "bold")
 

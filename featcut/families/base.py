@@ -105,6 +105,9 @@ class Outcome(ABC):
         batches = self.batches and self.batches.take(rows)
         return replace(self, y=self.y[:, rows], weights=weights / weights.mean(), batches=batches)
 
+    def within(self, batch_numbers: Indices) -> Self:
+        return replace(self, batches=Batches(batch_numbers))
+
     @property
     def free_rows(self) -> int:
         """The rows, less one for the level of each further batch."""

@@ -32,6 +32,8 @@ def fit_to_travel(training: TrainingSet, model: Tuned) -> Tuned:
     if outcome.deviance(centred) > outcome.deviance(plain) - tuning.CLEAR_GAIN:
         return model
     # Taking out the mean of m rows also takes 1/m of their signal's variance.
-    rows = max(2, math.ceil(centred.var(axis=1).sum() / np.square(plain - centred).mean(axis=1).sum()))
+    rows = max(
+        2, math.ceil(centred.var(axis=1).sum() / np.square(plain - centred).mean(axis=1).sum())
+    )
     fit, *inner = (replace(each, shifts_from=rows) for each in (model.fit, *model.inner))
     return Tuned(fit, inner, model.treeless and replace(model.treeless, shifts_from=rows))

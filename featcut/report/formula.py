@@ -150,6 +150,7 @@ class Formulas:
             self._add(
                 "prediction" if is_prediction else name,
                 f"{intercept[n]:.15g}",
+                *self._batch_level(n),
                 *(
                     f"{'-+'[int(own[n] > 0)]} {abs(own[n]):.15g} * {step}"
                     for step, own in slopes.items()
@@ -158,6 +159,14 @@ class Formulas:
             )
             for n, name in enumerate(names)
         ]
+
+    def _batch_level(self, output: int) -> list[str]:
+        """A sheet sees one row at a time, so a new batch keeps its shift."""
+        if (batches := self._model.batches) is None:
+            return []
+        names = ", ".join(map(_text, batches.levels))
+        levels = ", ".join(f"{own[output]:.15g}" for own in batches.levels.values())
+        return [f"+ SUMPRODUCT((TRIM({self._cell(batches.column)}) = {{{names}}}) * {{{levels}}})"]
 
     def _parts(self, term: ModelTerm) -> list[tuple[str, Standard, float]]:
         """The steps whose standardised values, so weighted, add up to the term."""

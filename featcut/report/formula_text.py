@@ -22,6 +22,8 @@ def as_text(model: Model) -> str:
         lines.append(
             f"# [the row] is the range of the {count:,} columns under row_map in model.json."
         )
+    if model.batches is not None and model.batches.shifted:
+        lines.append("# Unlike `featcut predict`, it cannot take out the shift of a new batch.")
     if model.task == "binary":
         lines.append(f"# The score is the log odds of '{model.classes[1]}'.")
     if model.task == "survival":
@@ -35,7 +37,8 @@ def as_text(model: Model) -> str:
 def as_sheet(model: Model) -> str:
     """A header, and a row with an empty cell for each input column and then the formulas."""
     in_row = model.row_map.columns if model.row_map else []
-    inputs = list(dict.fromkeys([*in_row, *model.features, *model.numeric_columns]))
+    batch = [] if model.batches is None else [model.batches.column]
+    inputs = list(dict.fromkeys([*in_row, *model.features, *model.numeric_columns, *batch]))
     places = {name: place for place, name in enumerate(inputs)}
 
     def cell(name: str) -> str:

@@ -1,11 +1,14 @@
 """A paragraph for a paper, which says what this run did and no more."""
 
+import re
+
 from featcut.model.preprocessing.wording import DEPTH, LOG, WHERE_BETTER
 from featcut.phrases import counted
 from featcut.report.text import confirmed_features, confirming_rate
 from featcut.results.saved import Saved
 from featcut.results.summary import Facts, LassoFacts, ScreenFacts, SwapFacts, VarianceFacts
 
+_OVERRULING = re.compile("; --.*?overrules this")
 _MODELS = {
     "regression": "linear",
     "binary": "logistic",
@@ -42,14 +45,19 @@ def _study(saved: Saved) -> list[str]:
     ]
     optional = (
         (settings.holdout, f"First, {settings.holdout:.0%} of the samples were set aside."),
-        (settings.always, f"Every model included {_and(list(settings.always))}."),
+        (summary.covariates, f"Every model included {_and(summary.covariates)}."),
+        (
+            summary.batch,
+            f"Features were judged and samples compared within each {summary.batch}, by a "
+            "likelihood conditional on it.",
+        ),
         (settings.weights, f"Samples were weighted by {settings.weights}."),
         (settings.groups, f"Samples that shared a value of {settings.groups} were never split."),
         (settings.roles.get("folds"), f"Each value of {settings.folds} was one fold."),
         (settings.order_by, f"Models were validated on later values of {settings.order_by}."),
         (
             summary.inferred,
-            f"Inferred from the data: {str(summary.inferred).partition('; --')[0]}.",
+            f"Inferred from the data: {_OVERRULING.sub('', str(summary.inferred))}.",
         ),
         (
             summary.preprocessing,

@@ -14,6 +14,7 @@ from featcut.model.saved import Model
 from featcut.phrases import counted
 from featcut.report import answer, performance, text
 from featcut.report.effect_figures import effect_figures
+from featcut.report.forest_plots import forest_plots
 from featcut.report.groups import merged_groups
 from featcut.report.methods import methods_paragraph
 from featcut.report.prediction_figures import prediction_plots
@@ -92,6 +93,9 @@ def _of_the_model(saved: Saved, merge: MergeFacts) -> dict[str, Any]:
         "positive": model.classes[1] if model.task == "binary" else None,
         "stand_in_correlation": text.STAND_IN_CORRELATION,
         "effects": effect_figures(model, {name for group in merge.left_apart for name in group}),
+        "forests": forest_plots(summary.batch_effects),
+        "by_cohort": found and found.by and performance.subgroups_line(found, summary.score.metric),
+        "overall": found and found.metrics.get("overall_score"),
         "spectrum": spectrum_figure(saved),
         "groups": merged_groups(model),
         "left_apart": merge.left_apart,
@@ -104,7 +108,7 @@ def _of_the_model(saved: Saved, merge: MergeFacts) -> dict[str, Any]:
 
 def render_evaluation(evaluation: Evaluation, predictions: pl.DataFrame) -> str:
     def columns(*names: str) -> pl.DataFrame:
-        return pl.DataFrame([predictions[name] for name in names])
+        return pl.DataFrame([predictions[name] for name in names or predictions.columns])
 
     return _TEMPLATES.get_template("evaluation.html").render(
         evaluation=evaluation,

@@ -19,8 +19,10 @@ _NAMES = {
     "npv": "negative predictive value",
     "covariates_score": "the covariates alone",
     "added_score": "what the features add",
+    "overall_score": "overall, across batches",
 }
 _AT_THRESHOLD = ("sensitivity", "specificity", "ppv", "npv", "accuracy")
+_SHOWN_LEVELS = 12
 _IN_OWN_UNITS = ("rmse", "mae", "bias")
 Table = list[list[str]]  # a header, then rows
 
@@ -91,6 +93,7 @@ def _subgroup_table(found: Performance, metric: str) -> Titled:
 
 def evaluation_headline(evaluation: Evaluation) -> str:
     score, rows = evaluation.score, f"{counted(evaluation.rows, 'row')} of {evaluation.data}"
+    rows += ", within its batches" * ("overall_score" in evaluation.metrics)
     if score.value is None:
         return f"{score.metric} is undefined on {rows}, since their outcome does not vary."
     return (
@@ -136,4 +139,12 @@ def metrics_line(found: Performance, metric: str | None, positive: str | None) -
         )
         line += f"; the covariates alone have {metric} {alone}"
         line += f", and the features add {added} ({interval})"
+    if "overall_score" in found.metrics:
+        line += f"; overall {metric} across batches {_figure(found, 'overall_score')[0]}"
     return line
+
+
+def subgroups_line(found: Performance, metric: str | None) -> str:
+    scores = [f"{level} {_shown(each.score.value)}" for level, each in found.by.items()]
+    rest = f" and {len(scores) - _SHOWN_LEVELS:,} more" * (len(scores) > _SHOWN_LEVELS)
+    return f"{metric} by {found.by_column}: {', '.join(scores[:_SHOWN_LEVELS])}{rest}"

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from featcut.arrays import Floats
 from featcut.families import family
 from featcut.families.kaplan_meier import kaplan_meier, risk_groups
 from featcut.phrases import counted
@@ -42,11 +43,26 @@ def prediction_plots(
     return Plots(figures, found.confusion if found else _confusion(columns, classes))
 
 
+def _strata(columns: Columns) -> pl.Series | None:
+    """Per row, a number that it shares with those that the score compares it with."""
+    if "batch" not in (rows := columns()):
+        return None
+    return rows.select(pl.struct(pl.col("^(fold|batch)$")).rank("dense")).to_series()
+
+
+def _centred(rows: pl.DataFrame, strata: pl.Series | None, *names: str) -> pl.DataFrame:
+    if strata is None:
+        return rows
+    return rows.with_columns(pl.col(names) - pl.col(names).mean().over(pl.lit(strata)))
+
+
 def _scatter(columns: Columns) -> Figure:
-    rows = columns("prediction", "truth")
+    strata, names = _strata(columns), ("prediction", "truth")
+    rows, less = _centred(columns(*names), strata, *names), ", less the batch's mean"
+    less *= strata is not None
     shown = rows.sort("prediction", "truth")[spaced(len(rows), _MOST_DOTS)]
     values = shown.to_numpy()
-    x, y = linear_axis("Predicted", values), linear_axis("Observed", values)
+    x, y = linear_axis(f"Predicted{less}", values), linear_axis(f"Observed{less}", values)
     label = counted(len(rows), "row")
     if len(shown) < len(rows):
         label = f"{len(shown):,} of {label}"
@@ -61,18 +77,15 @@ def _scatter(columns: Columns) -> Figure:
 def _roc(columns: Columns, positive: str, found: Performance | None) -> Figure:
     title = "ROC curve"
     truth, chance = columns("truth", f"probability_{positive}")
-    rows = pl.DataFrame({"chance": chance, "hit": truth == positive})
-    ties = rows.group_by("chance").agg(hits=pl.col("hit").sum(), misses=(~pl.col("hit")).sum())
-    counts = ties.sort("chance", descending=True).select("misses", "hits").to_numpy()
-    corners = np.vstack([[0, 0], counts.cumsum(axis=0)])
-    if not corners[-1].all():
+    strata = _strata(columns)
+    if (corners := roc_corners(truth == positive, chance, strata)) is None:
         return Figure(title, "The rows are all of one class, so there is no curve.")
-    false, true = (corners / corners[-1])[spaced(len(corners), _MOST_CORNERS)].T
+    false, true = corners[:, spaced(corners.shape[1], _MOST_CORNERS)]
     series = [
-        Series("curve", false, true, counted(len(rows), "row")),
+        Series("curve", false, true, counted(len(truth), "row")),
         Series("guide", [0, 1], [0, 1], "guessing"),
     ]
-    if found is not None:
+    if found is not None and strata is None:
         hit, right, threshold = (
             found.metrics[n] or 0 for n in ("sensitivity", "specificity", "threshold")
         )
@@ -81,8 +94,30 @@ def _roc(columns: Columns, positive: str, found: Performance | None) -> Figure:
     caption = (
         f"The nearer the curve comes to the top left corner, the more rows of class '{positive}' "
         "the model finds for each false alarm."
-    )
+    ) + " Each batch has its own threshold for a given rate of those." * (strata is not None)
     return Figure(title, caption, draw(x, y, series), series)
+
+
+def roc_corners(hit: pl.Series, chance: pl.Series, strata: pl.Series | None) -> Floats | None:
+    """The false and the true positive rates. The area under them is the AUC within the strata.
+
+    A positive row is found once the false alarms in its stratum reach the share that outranks it.
+    """
+    rows = pl.DataFrame({"chance": chance, "hit": hit, "stratum": 0 if strata is None else strata})
+    ties = rows.group_by("stratum", "chance").agg(hits=pl.sum("hit"), misses=(~pl.col("hit")).sum())
+    misses, negatives = pl.col("misses"), pl.sum("misses").over("stratum")
+    found = ties.sort("chance", descending=True).select(
+        end=misses.cum_sum().over("stratum") / negatives,
+        width=misses / negatives + 1e-9,
+        pairs=pl.col("hits").cast(pl.Float64) * negatives,
+    )
+    end, width, pairs = found.filter(pl.col("pairs") > 0).to_numpy().T
+    if not len(pairs):
+        return None
+    places, which = np.unique(np.r_[end - width, end], return_inverse=True)
+    slopes = np.bincount(which, np.r_[pairs / width, -pairs / width] / pairs.sum()).cumsum()
+    rates = np.r_[0, 0, np.cumsum(slopes[:-1] * np.diff(places)), 1]
+    return np.array([np.r_[0, places, 1], rates]).clip(0, 1)
 
 
 def _calibration(bins: list[CalibrationBin], classes: list[str]) -> Figure:
@@ -108,7 +143,7 @@ def _confusion(columns: Columns, classes: list[str]) -> Confusion:
 
 
 def _survival(columns: Columns) -> Figure:
-    rows = columns("truth", "event", "prediction")
+    rows = _centred(columns("truth", "event", "prediction"), _strata(columns), "prediction")
     groups = risk_groups(rows["prediction"].to_numpy())
     series = [_steps(rows.filter(own), risk) for risk, own in groups.items()]
     x = linear_axis("Time", np.r_[0, rows["truth"]])

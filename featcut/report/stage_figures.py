@@ -96,7 +96,7 @@ def _deviations(saved: Saved, facts: VarianceFacts) -> Figure:
 def _screening(saved: Saved, facts: ScreenFacts) -> Figure:
     quantiles = saved.csv("screen.quantiles.csv")
     # The top hundredth is one step of the quantiles, yet all that matters happens there.
-    top = max(int(quantiles["kept"][99]), _LEADERS) + len(saved.settings.always)
+    top = max(int(quantiles["kept"][99]), _LEADERS) + len(saved.summary.covariates)
     leaders = saved.parquet("screen.scores.parquet", "score", most=top)["score"]
     leaders = leaders.drop_nulls().sort(descending=True)
     ranks = np.unique(np.geomspace(1, len(leaders), _MOST_DOTS).round().astype(int))

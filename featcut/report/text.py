@@ -45,6 +45,7 @@ def reading_lines(facts: TableFacts) -> list[str]:
         "task": [facts.task or "none without --target"],
         "classes": [f"{label}: {count:,}" for label, count in facts.classes.items()],
         "positive": [facts.positive] if facts.positive else [],
+        "batch": [facts.batch] if facts.batch else [],
         "inferred": [facts.inferred] if facts.inferred else [],
         "preprocessing": facts.preprocessing,
         "set aside": aside,
@@ -131,7 +132,7 @@ def score_name(summary: Summary) -> str:
 
 def score_line(summary: Summary) -> str:
     score, kept = summary.score, summary.stages[-1].kept
-    nothing = kept <= len(set(summary.settings.always))
+    nothing = kept <= len(summary.covariates)
     if nothing and summary.unconfirmed:
         return (
             f"No feature is confirmed at --fdr {summary.settings.fdr:g}, although "

@@ -25,6 +25,7 @@ class TableFacts(Struct, kw_only=True):
     inferred: str | None = None  # what ties the rows together, where no flag said so
     preprocessing: list[str] = []
     positive: str | None = None  # of two classes, the one that signs and rates refer to
+    batch: str | None = None  # the column within whose values rows are compared
 
 
 class StageFacts(Struct, kw_only=True, tag_field="name"):
@@ -135,6 +136,16 @@ class Marker(Struct):
     mean_outside: float | None
 
 
+class BatchEffect(Struct):
+    """A row of batches.csv. None where the feature or the outcome does not vary in the batch."""
+
+    batch: str
+    feature: str
+    effect: float | None
+    low: float | None
+    high: float | None
+
+
 class Summary(TableFacts, kw_only=True):
     format_version: int = FORMAT_VERSION
     featcut_version: str
@@ -149,8 +160,14 @@ class Summary(TableFacts, kw_only=True):
     evidence: list[Evidence]
     performance: Performance | None = None  # of the held-out predictions
     markers: dict[str, list[Marker]] = {}  # the best of each class
+    batch_effects: list[BatchEffect] = []  # of the leading features in the first batches
     settings: Settings
     command: str
+
+    @property
+    def covariates(self) -> list[str]:
+        """The --always columns that are in every list."""
+        return [name for name in dict.fromkeys(self.settings.always) if name != self.batch]
 
     @property
     def foreign(self) -> bool:

@@ -13,6 +13,7 @@ from featcut.run.cache.keys import file_key, require_unchanged
 from featcut.run.output.writing import describe
 from featcut.settings import Settings
 from featcut.stages.study import NoCandidatesError, prepare
+from featcut.validation.explanations import explanation_notes
 
 
 def inspect_file(data: Path, settings: Settings, progress: Progress) -> TableFacts:
@@ -23,9 +24,12 @@ def inspect_file(data: Path, settings: Settings, progress: Progress) -> TableFac
         require_unchanged(data, source)
         settings = spelled_as(table, settings)
         try:
-            return describe(prepare(table, settings, Scanner(table.matrix, resources)))
+            study = prepare(table, settings, Scanner(table.matrix, resources))
         except NoCandidatesError as error:
             return _without_candidates(error.table)
+        facts = describe(study)
+        facts.notes += explanation_notes(study)
+        return facts
 
 
 def _without_candidates(table: Table) -> TableFacts:

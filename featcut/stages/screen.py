@@ -9,10 +9,10 @@ from featcut import tuning
 from featcut.arrays import Floats, Indices, Mask
 from featcut.errors import DataError
 from featcut.learners.design import Design
+from featcut.learners.leaks import could_be_chance, giving_away, is_far_ahead
 from featcut.learners.scans import scanned_bases, single_statistics
 from featcut.learners.swap.guided import Ranking
 from featcut.learners.training import TrainingSet
-from featcut.model.terms import column_of, singles
 from featcut.results.summary import ScreenFacts
 from featcut.settings import Settings, keep_count
 from featcut.stages.plan import Plan
@@ -69,7 +69,7 @@ def screen(plan: Plan, incoming: Candidates, at_least: int = 0) -> StageResult[S
         order = catalog.best_first(columns, statistics[training], most)
         # A skewed column can separate the classes perfectly and still not top the statistic.
         suspects = columns[order[: min(tuning.LEAK_SUSPECTS, training.budget.pool)]]
-        leaks = _gives_away(training, suspects)
+        leaks = giving_away(training, suspects)
         passing = ranked = np.r_[order[leaks], np.delete(order, leaks)]
         if has_rule:
             passes = _Scores.of(training, statistics[training], tests).passing(settings)
@@ -104,29 +104,25 @@ def screen(plan: Plan, incoming: Candidates, at_least: int = 0) -> StageResult[S
         cut=float(scores.shares[passing].min(initial=scores.shares.max())),
         noise_level=noise_level,
         above_noise=int((scores.shares > noise_level).sum()),
-        notes=_leak_notes(final, columns[leaks], len(columns)),
+        notes=_leak_notes(final, columns[order], len(leaks)),
     )
     tables = {"scores.parquet": table, "quantiles.csv": quantiles_table(table["score"])}
     value = Screened(replace(incoming, ruled_out=ruled_out), rankings)
     return StageResult(value, np.r_[catalog.always, kept], facts, tables)
 
 
-def _gives_away(training: TrainingSet, columns: Indices) -> Indices:
-    """Positions among the `columns`."""
-    variables = training.catalog.variables(columns)
-    design = Design(training, singles(variables))
-    leaks = design.outcome.gives_away(design.standardised(variables))
-    return np.flatnonzero(np.isin(columns, column_of(variables[leaks])))
-
-
-def _leak_notes(training: TrainingSet, leaks: Indices, candidates: int) -> list[str]:
-    by_chance = training.outcome.log_chance_of_giving_away() / training.null.design_effect
-    if by_chance + np.log(candidates) >= np.log(tuning.INFERENCE_LEVEL):
-        return []
+def _leak_notes(training: TrainingSet, ranked: Indices, leaks: int) -> list[str]:
+    """The first so many of the `ranked` columns give the outcome away."""
+    if leaks and not could_be_chance(training, len(ranked)):
+        return [
+            f"'{name}' alone gives the outcome away, so it may be a leak. If it is, --exclude it."
+            for name in training.catalog.names(ranked[: min(leaks, 3)])
+        ]
+    (name,) = training.catalog.names(ranked[:1])
     return [
-        f"'{name}' alone gives the outcome away, so it may be a leak. If it is, --exclude it."
-        for name in training.catalog.names(leaks[:3])
-    ]
+        f"'{name}' alone is far ahead of the other columns together, so it may be a leak. Was it "
+        f"known before the outcome? A run with --exclude {name} shows what the rest achieve."
+    ] * is_far_ahead(training, ranked)
 
 
 def _q_values(p_values: Floats) -> Floats:

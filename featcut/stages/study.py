@@ -16,7 +16,6 @@ from featcut.data.matrix.scanner import Scanner
 from featcut.data.splits import Split, Splits, draw_holdout, split_rows
 from featcut.data.table import Table
 from featcut.errors import DataError
-from featcut.families.batches import Batches
 from featcut.families.encode import Target, encode_target
 from featcut.learners.catalog import Catalog
 from featcut.model.preprocessing.codes import numeric_codes
@@ -134,7 +133,7 @@ def _lay_out(
             "nearest other value there. Check it."
         )
     if (batching := structure.batching) is not None:
-        target = replace(target, outcome=replace(target.outcome, batches=Batches(batching.of_rows)))
+        target = replace(target, outcome=target.outcome.within(batching.of_rows))
     return Layout(target, codes, structure, splits, notes)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from featcut import tuning
 from featcut.arrays import Indices
+from featcut.learners.fit import Fit
 from featcut.learners.importance import predictions_without
 from featcut.model.terms import column_of, columns_of, inputs_of, variables_of
 from featcut.results.summary import Evidence
@@ -22,25 +23,30 @@ def frequencies(lists: Sequence[Indices]) -> dict[int, float]:
     return {column: count / len(lists) for column, count in counts.items()}
 
 
+def leading_terms(fit: Fit, columns: Indices) -> list[tuple[int, int, int]]:
+    """Per column, of its largest coefficient: the term's place, the variable, and the output."""
+    largest: dict[int, tuple[int, int, int]] = {}
+    for place in np.argsort(-abs(fit.coef).max(axis=1), kind="stable").tolist():
+        output = int(abs(fit.coef[place]).argmax())
+        for variable in variables_of([inputs_of(fit.terms[place])]).tolist():
+            largest.setdefault(column_of(variable), (place, variable, output))
+    return [largest[column] for column in columns.tolist()]
+
+
 def feature_evidence(
     plan: Plan, fitted: Fitted, columns: Indices, scales: dict[str, str], held: HeldOut | None
 ) -> list[Evidence]:
     """A feature of several levels, products or classes shows its largest coefficient."""
     fit, catalog, outcome = fitted.final.fit, plan.catalog, plan.outcome
-    design = fit.design(plan.final)
-    largest: dict[int, tuple[int, int]] = {}
-    for place in np.argsort(-abs(fit.coef).max(axis=1), kind="stable").tolist():
-        for variable in variables_of([inputs_of(fit.terms[place])]).tolist():
-            largest.setdefault(column_of(variable), (place, variable))
-    near = stand_ins(plan, np.array([largest[column][1] for column in columns.tolist()], np.intp))
+    design, leading = fit.design(plan.final), leading_terms(fit, columns)
+    near = stand_ins(plan, np.array([variable for _, variable, _ in leading], np.intp))
     losses = {} if held is None else _losses_without(held, columns)
     in_folds = frequencies([columns_of(each.fit.terms) for each in fitted.folds])
     in_halves = frequencies(fitted.subsamples)
 
     found = []
-    for column, others in zip(columns.tolist(), near, strict=True):
-        place, variable = largest[column]
-        term, output = fit.terms[place], int(abs(fit.coef[place]).argmax())
+    for (place, variable, output), others in zip(leading, near, strict=True):
+        term, column = fit.terms[place], column_of(variable)
         standardized = float(fit.coef[place, output] * design.training.scale.unit)
         sd = float(design.standardiser.sd[design.slot[variable]])
         which = f", class {outcome.classes[output]}" if outcome.outputs > 1 else ""

@@ -39,11 +39,11 @@ class HeldOut:
 
     def table(self) -> pl.DataFrame:
         """Folds count from 1, in the order of their column's values; the holdout is fold 0."""
-        places: dict[str, Indices | pl.Series]
         places = {"row": self.rows + 1, "fold": self.fold + (not self.plan.settings.holdout)}
+        table = pl.DataFrame(places).hstack(self.predictions.table())
         if (batching := self.plan.layout.structure.batching) is not None:
-            places["batch"] = batching.names_of(self.rows)
-        return pl.DataFrame(places).hstack(self.predictions.table()).sort("row")
+            table = table.with_columns(batch=batching.names_of(self.rows))
+        return table.sort("row")
 
 
 def held_out(plan: Plan, fitted: Fitted) -> HeldOut | None:

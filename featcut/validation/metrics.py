@@ -26,6 +26,8 @@ def metrics(said: Predictions) -> dict[str, float]:
     if said.covariates_eta is not None:
         alone = said.score(said.covariates_eta)
         found |= {"covariates_score": alone, "added_score": said.score() - alone}
+    if said.outcome.batches is not None:
+        found["overall_score"] = said.outcome.across_batches.score(said.eta)
     return {name: float(value) for name, value in found.items()}
 
 
@@ -33,11 +35,15 @@ def _quantity(said: Predictions) -> dict[str, float]:
     outcome = said.outcome
     predicted = outcome.predictions(said.eta, [])["prediction"].to_numpy()
     error, weights = predicted - outcome.y[0], outcome.weights
-    plain = replace(said, outcome=Regression(outcome.y, weights), eta=predicted[None])
+    quantity = Regression(outcome.y, weights, batches=outcome.batches)
+    plain = replace(said, outcome=quantity, eta=predicted[None])
+    within = (quantity.levelled(plain.eta) - outcome.y)[0] * (
+        outcome.rows / outcome.free_rows
+    ) ** 0.5
     return ({"d2": said.score()} if outcome.task == "count" else {}) | {
         "r2": plain.score(),
-        "rmse": np.sqrt(np.average(error**2, weights=weights)),
-        "mae": np.average(abs(error), weights=weights),
+        "rmse": np.sqrt(np.average(within**2, weights=weights)),
+        "mae": np.average(abs(within), weights=weights),
         "bias": np.average(error, weights=weights),
     }
 
@@ -48,10 +54,10 @@ def _survival(said: Predictions) -> dict[str, float]:
 
 def _two_classes(said: Predictions) -> dict[str, float]:
     y, weights, eta = said.outcome.y[0], said.outcome.weights, said.eta[0]
-    table = confusion(said, weights)
+    table = confusion(said, fair := compared_weights(said.outcome))
     return {
         "auc": said.score(),
-        "average_precision": _average_precision(y, eta, weights),
+        "average_precision": _average_precision(y, eta, fair),
         "brier": float(np.average((logistic(eta) - y) ** 2, weights=weights)),
         "calibration_slope": _slope(said.outcome, eta),
         "calibration_intercept": _offset(y, eta, weights),
@@ -70,10 +76,24 @@ def _many_classes(said: Predictions) -> dict[str, float]:
     return {
         "accuracy": said.score(),
         "balanced_accuracy": float(sensitivities[present].mean()),
-        "auc": float(np.mean([Binary(y[None], weights).score(p[None]) for y, p in pairs])),
+        "auc": float(
+            np.mean(
+                [Binary(y[None], weights, batches=outcome.batches).score(p[None]) for y, p in pairs]
+            )
+        ),
         "average_precision": float(np.mean([_average_precision(*pair, weights) for pair in pairs])),
         "brier": float(np.average(np.square(chances - outcome.y).sum(axis=0), weights=weights)),
     }
+
+
+def compared_weights(outcome: Outcome) -> Floats:
+    """Mantel and Haenszel's, under which a batch says nothing of two classes."""
+    if (batches := outcome.batches) is None or outcome.task != "binary":
+        return outcome.weights
+    y = outcome.y[0]
+    weights = outcome.weights * abs(y - batches.per_row(batches.means(y, outcome.weights)))
+    totals = np.bincount(y.astype(np.intp), outcome.weights, 2)
+    return weights * totals[y.astype(np.intp)] / (weights.sum() / 2 + 1e-300)
 
 
 def predicted_classes(said: Predictions) -> Indices:
@@ -106,7 +126,7 @@ def class_rates(table: Floats) -> dict[str, Floats]:
 def _average_precision(y: Floats, risk: Floats, weights: Floats) -> float:
     _, rank = np.unique(-risk, return_inverse=True)
     hits, named = np.bincount(rank, weights * y), np.bincount(rank, weights)
-    return float(hits @ (hits.cumsum() / named.cumsum()) / hits.sum())
+    return float(hits @ (hits.cumsum() / (named.cumsum() + 1e-300)) / hits.sum())
 
 
 def _slope(outcome: Outcome, eta: Floats) -> float:
@@ -114,6 +134,7 @@ def _slope(outcome: Outcome, eta: Floats) -> float:
     # Where the predictions order the rows without a fault, the slope is infinite.
     if not np.ptp(eta) or not 1e-9 < outcome.score(eta[None]) < 1 - 1e-9:
         return np.nan
+    eta = eta if outcome.batches is None else outcome.batches.centred(eta)
     x, ridge = np.array([np.ones(len(eta)), eta]), np.array([outcome.intercept_precision, 0])
     try:
         return float(minimise(x, outcome, np.array([[0.0], [1.0]]), np.zeros(2), ridge, 1e-8)[1, 0])

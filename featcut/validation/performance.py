@@ -11,7 +11,14 @@ from featcut.families.labels import Labels
 from featcut.phrases import counted
 from featcut.readers.columns.exact import as_text
 from featcut.results.performance import CalibrationBin, Performance, RiskGroup, Subgroup
-from featcut.validation.metrics import SHARES, class_rates, confusion, metrics, predicted_classes
+from featcut.validation.metrics import (
+    SHARES,
+    class_rates,
+    compared_weights,
+    confusion,
+    metrics,
+    predicted_classes,
+)
 from featcut.validation.predictions import Predictions, jackknife_variance
 from featcut.validation.score import score_of
 
@@ -33,7 +40,7 @@ def performance(said: Predictions, seed: int) -> Performance:
             found.intervals[name] = _interval(said, name, value, variance * factor, freedom)
     if isinstance(outcome := said.outcome, Labels):
         counts, classes = confusion(said).astype(int).tolist(), outcome.classes
-        rates = class_rates(confusion(said, outcome.weights))
+        rates = class_rates(confusion(said, compared_weights(outcome)))
         for place, label in enumerate(classes):
             found.confusion[label] = dict(zip(classes, counts[place], strict=True))
             found.per_class[label] = {name: _finite(own[place]) for name, own in rates.items()}
@@ -41,8 +48,9 @@ def performance(said: Predictions, seed: int) -> Performance:
     if outcome.task == "binary":
         found.metrics["threshold"] = round(float(said.thresholds.mean()), 12)
     if outcome.task == "survival":
-        groups = risk_groups(said.eta[0]).items()
-        found.risk_groups = [_risk_group(risk, *outcome.y[:, rows]) for risk, rows in groups]
+        risk = said.eta[0] if outcome.batches is None else outcome.batches.centred(said.eta[0])
+        groups = risk_groups(risk).items()
+        found.risk_groups = [_risk_group(name, *outcome.y[:, rows]) for name, rows in groups]
     return found
 
 
@@ -66,7 +74,9 @@ def _interval(
     if name not in SHARES:
         half = t * variance**0.5
         least, most = (0 if name in ("brier", "rmse", "mae") else -np.inf), np.inf
-        return max(value - half, least), min(value + half, 1 if name in ("r2", "d2") else most)
+        return max(value - half, least), min(
+            value + half, 1 if name in ("r2", "d2", "overall_score") else most
+        )
     # Wilson's interval, on as many rows as would give this variance. At 0 or 1 there is none, and
     # the smallest class stands in.
     sizes = np.bincount(said.outcome.class_numbers()) if isinstance(said.outcome, Labels) else None

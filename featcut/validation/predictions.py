@@ -61,7 +61,9 @@ class Predictions:
 
     def table(self) -> pl.DataFrame:
         predicted = self.outcome.predictions(self.eta, self.outcome.classes)
-        return pl.DataFrame(self.outcome.truth()).hstack(predicted)
+        batches = self.outcome.batches
+        known = ({} if batches is None else {"batch": batches.numbers}) | self.outcome.truth()
+        return pl.DataFrame(known).hstack(predicted)
 
 
 def jackknife_variance(values: Floats) -> tuple[float, int]:

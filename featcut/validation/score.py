@@ -64,8 +64,16 @@ def _method(held: HeldOut) -> str:
     if structure.times is not None:
         kind = "forward-only " if structure.dated else "blocked "
     method = f"{len(held.parts)}-fold {kind}cross-validation of all stages"
+    if structure.cohorts is not None and len(held.parts) == len(
+        np.unique(structure.cohorts[held.rows])
+    ):
+        method = (
+            f"leave-one-cohort-out cross-validation of all stages, over {len(held.parts)} cohorts"
+        )
     if plan.settings.holdout:
         method = f"holdout of {len(held.rows):,} rows that no stage saw"
+    if (batching := structure.batching) is not None:
+        method += f", comparing rows within each {batching.column or 'group'}"
     return method
 
 

@@ -14,11 +14,6 @@ from featcut.errors import DataError
 from featcut.settings import STAGES
 
 
-@pytest.fixture
-def rng():
-    return np.random.default_rng(0)
-
-
 def visits(rng, spread, subjects=40, times=3, columns=300):
     who = rng.permutation(np.repeat(np.arange(subjects), times))
     x = rng.normal(size=(columns, subjects))[:, who]

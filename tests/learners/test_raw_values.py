@@ -8,11 +8,6 @@ from support import Run, frame, study
 ROWS, TRUE = 300, {"x0", "x1", "x2"}
 
 
-@pytest.fixture
-def rng():
-    return np.random.default_rng(0)
-
-
 def noisy(signal, rng):
     return signal / signal.std() + 0.6 * rng.normal(size=len(signal))  # R² is 0.735 at best
 

@@ -12,11 +12,6 @@ from featcut.learners.scans import Adjustment, robust_statistics, single_statist
 from featcut.learners.signal.permutation import permutation_test
 
 
-@pytest.fixture
-def rng():
-    return np.random.default_rng(0)
-
-
 @pytest.mark.parametrize("case", NULLS)
 def test_null_tables_seldom_pass_the_permutation_test(case):
     alarms = 0

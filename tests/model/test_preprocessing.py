@@ -19,11 +19,6 @@ from featcut.model.terms import Basis, variable
 ROWS = 300
 
 
-@pytest.fixture
-def rng():
-    return np.random.default_rng(0)
-
-
 def prepared(x, basis=Basis.VALUE, **given):
     """The columns as fits see them, and what was done to each."""
     own = study(frame(x, y=np.random.default_rng(1).normal(size=x.shape[1])), **given)

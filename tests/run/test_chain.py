@@ -10,11 +10,6 @@ from benchmarks.planted import Planted
 from featcut.settings import STAGES
 
 
-@pytest.fixture
-def rng():
-    return np.random.default_rng(0)
-
-
 @pytest.mark.parametrize("task", TASKS)
 def test_planted_columns_are_found_past_the_screen(task):
     planted = Planted(4000, true=5, task=task)

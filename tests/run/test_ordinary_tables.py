@@ -13,11 +13,6 @@ from featcut.model.saved import Model
 SEEDS = range(4)
 
 
-@pytest.fixture
-def rng():
-    return np.random.default_rng(0)
-
-
 def assert_same_answer(first, second, renamed=None):
     assert [(renamed or {}).get(name, name) for name in first.names[:3]] == second.names[:3]
     assert len(first.names) == pytest.approx(len(second.names), abs=2)

@@ -27,11 +27,6 @@ def scores(result, names):
     return pl.DataFrame({"name": names}).join(by_name, "name", maintain_order="left")
 
 
-@pytest.fixture
-def rng():
-    return np.random.default_rng(0)
-
-
 def test_deviation_is_right_at_any_offset_and_scale(rng):
     x = rng.normal(size=(6, 500)) * [[1], [1e-15], [1e50], [1], [1e-3], [1]]
     x[3:5] += 1e10

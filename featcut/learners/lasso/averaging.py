@@ -112,7 +112,9 @@ def further_learners(folds: Folds, scored: ScoredPaths, searched: Fit) -> Scored
     return more
 
 
-def weigh(folds: Folds, scored: ScoredPaths, searched: Fit, search_only: bool, threshold: float) -> Average:
+def weigh(
+    folds: Folds, scored: ScoredPaths, searched: Fit, search_only: bool, threshold: float
+) -> Average:
     effect = folds.training.null.design_effect
     best = {name: path.best / effect for name, path in scored.items() if name != "null"}
     weights = exponential_weights(np.array([*best.values()]))

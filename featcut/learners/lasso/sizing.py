@@ -87,8 +87,14 @@ def _noise(folds: Folds, average: Average) -> float:
     Not so for classes: far from the boundary, the linear predictor hardly matters. Within
     batches it does, since each of them puts the boundary elsewhere.
     """
-    matters = isinstance(folds.outcome, Quantity) or folds.outcome.batches is not None
-    return average.unexplained if matters else 1.0
+    outcome = folds.outcome
+    if isinstance(outcome, Quantity):
+        return average.unexplained
+    if outcome.batches is None or not outcome.classes:
+        return 1.0
+    # Even a perfect model of classes leaves this share, so it is taken off, as Nagelkerke does.
+    least = np.exp(-outcome.deviance(np.zeros((outcome.outputs, outcome.rows))) / outcome.free_rows)
+    return float(max(average.unexplained - least, 1e-9) / (1 - least + 1e-9))
 
 
 def _judged(

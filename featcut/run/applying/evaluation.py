@@ -11,7 +11,6 @@ from featcut.arrays import Floats, Indices, Mask
 from featcut.data.dependence.batches import Batching, are_sets
 from featcut.data.dependence.subjects import level_numbers
 from featcut.errors import DataError
-from featcut.families.batches import Batches
 from featcut.families.encode import encode_for_model
 from featcut.model.preprocessing.outcome import is_never_measured, possible_codes, without_codes
 from featcut.phrases import counted
@@ -140,10 +139,10 @@ class Evaluator:
         thresholds = np.full(len(used), self._threshold)
         outcome = target.outcome.take(used)
         if batch is not None:
-            batches = Batches(Batching.of(columns[batch]).of_rows[used])
-            if batches.count < len(used):
-                outcome = replace(outcome, batches=batches)
-                units = Batching.of(columns[batch]).of_rows if are_sets(batches) else units
+            batches = Batching.of(columns[batch]).of_rows
+            within = outcome.within(batches[used])
+            if within.batches is not None and np.isfinite(within.score(eta[:, used])):
+                outcome, units = within, batches if are_sets(within.batches) else units
         return Predictions(outcome, eta[:, used], units[used], thresholds), used
 
 

@@ -42,7 +42,7 @@ class StageRecord:
 
     def top_named(self, names: list[str]) -> int:
         """How many features the `names` hold, if they are the best ones in any order; else 0."""
-        always = set(self.summary.settings.always)
+        always = set(self.summary.covariates)
         features = set(names) - always
         first = self.list_file.read_bytes().split(b"\n", len(features) + len(always))[:-1]
         best = [
@@ -109,7 +109,7 @@ class Records:
             if record.listed == wanted:
                 return record, None
             if top := record.top_named(names):
-                whole = record.summary.stages[-1].kept - len(set(record.summary.settings.always))
+                whole = record.summary.stages[-1].kept - len(record.summary.covariates)
                 return record, top if top < whole else None
         return None, None
 

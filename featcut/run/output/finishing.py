@@ -1,16 +1,17 @@
 """What the last stage leaves besides its list: the model, and all that is known about it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
 from msgspec import structs
 
 from featcut.arrays import Indices
+from featcut.data.dependence.batches import are_sets
 from featcut.model.saved import Model
-from featcut.results.layout import CLASSES, HELD_OUT, TRAINING_ROWS
+from featcut.results.layout import BATCHES, CLASSES, HELD_OUT, TRAINING_ROWS
 from featcut.results.performance import Performance
-from featcut.results.summary import Evidence, Marker
+from featcut.results.summary import BatchEffect, Evidence, Marker
 from featcut.run.output.export import export_model
 from featcut.run.output.export_checks import training_fingerprints
 from featcut.settings import Settings
@@ -20,8 +21,10 @@ from featcut.validation.evidence import feature_evidence, frequencies
 from featcut.validation.held_out import HeldOut
 from featcut.validation.markers import class_markers
 from featcut.validation.performance import by_level, performance
+from featcut.validation.replication import batch_effects
 
 _SHOWN_MARKERS = 5  # per class, in the summary and the report
+_SHOWN_FEATURES, _SHOWN_BATCHES = 6, 12
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,7 @@ class Finished:
     markers: dict[str, list[Marker]]
     tables: dict[str, pl.DataFrame]
     notes: list[str]
+    batch_effects: list[BatchEffect] = field(default_factory=list)
 
 
 def finish(plan: Plan, fitted: Fitted, kept: Indices, held: HeldOut | None) -> Finished:
@@ -54,7 +58,19 @@ def finish(plan: Plan, fitted: Fitted, kept: Indices, held: HeldOut | None) -> F
     model = structs.replace(model, fingerprint=fingerprint, variants=model.variants | marked)
     tables[TRAINING_ROWS] = pl.DataFrame(sums[np.lexsort(sums.T)], orient="row")
     found = None if held is None else _performance(plan, held)
-    return Finished(model, evidence, found, markers, tables, _notes(model, plan.settings))
+    effects = []
+    if plan.outcome.batches is not None:
+        effects = batch_effects(plan, fit, kept)
+        types = dict(zip(BatchEffect.__struct_fields__, [str, str, *[float] * 3], strict=True))
+        tables[BATCHES] = pl.DataFrame(list(map(structs.astuple, effects)), types, orient="row")
+    notes = _notes(model, plan.settings)
+    return Finished(model, evidence, found, markers, tables, notes, _leading(effects))
+
+
+def _leading(effects: list[BatchEffect]) -> list[BatchEffect]:
+    features = list(dict.fromkeys(each.feature for each in effects))[:_SHOWN_FEATURES]
+    batches = list(dict.fromkeys(each.batch for each in effects))[:_SHOWN_BATCHES]
+    return [each for each in effects if each.feature in features and each.batch in batches]
 
 
 def _notes(model: Model, settings: Settings) -> list[str]:
@@ -70,6 +86,9 @@ def _notes(model: Model, settings: Settings) -> list[str]:
 def _performance(plan: Plan, held: HeldOut) -> Performance:
     settings, roles = plan.settings, plan.table.roles
     found = performance(held.predictions, settings.seed)
+    batching, batches = plan.layout.structure.batching, held.predictions.outcome.batches
+    if batching is not None and batches is not None and not are_sets(batches):
+        return by_level(found, held.predictions, batching.names_of(held.rows), settings.seed)
     if "folds" not in roles or settings.holdout:
         return found
     cohorts = roles["folds"].gather(held.rows).rename(str(settings.folds))
@@ -100,7 +119,7 @@ def _best_markers(table: pl.DataFrame) -> dict[str, list[Marker]]:
     """Those that count in the class's favour, and are at least half as much higher as its best."""
     lead = pl.col("auc") - 0.5
     marking = (lead > 0) & (lead >= lead.max() / 2) & (pl.col("coefficient") > 0)
-    columns = [field.name for field in structs.fields(Marker)]
+    columns = list(Marker.__struct_fields__)
     return {
         str(label): [Marker(*row) for row in own.filter(marking)[:_SHOWN_MARKERS, columns].rows()]
         for (label,), own in table.group_by("class", maintain_order=True)

@@ -20,6 +20,7 @@ from featcut.settings import STAGES, Settings, flag
 from featcut.stages.plan import Plan
 from featcut.stages.study import Layout, Study
 from featcut.stages.values import Fitted, StageResult, Value
+from featcut.validation.explanations import explanation_notes
 from featcut.validation.held_out import held_out
 from featcut.validation.score import estimate
 from featcut.version import __version__
@@ -27,8 +28,9 @@ from featcut.version import __version__
 
 def describe(study: Study) -> TableFacts:
     table, columns = study.table, np.flatnonzero(study.table.usable)
-    rows, task, classes = table.matrix.rows, None, {}
+    rows, task, classes, batching = table.matrix.rows, None, {}, None
     if (layout := study.layout) is not None:
+        batching = layout.structure.batching
         known = layout.target.outcome.take(np.flatnonzero(layout.target.known))
         rows, task = known.rows, known.task
         if isinstance(known, Labels):
@@ -50,6 +52,7 @@ def describe(study: Study) -> TableFacts:
         preprocessing=in_all(study.preprocessing, columns),
         inferred=None if layout is None else layout.structure.inferred,
         positive=list(classes)[1] if task == "binary" else None,
+        batch=None if batching is None else batching.column,
     )
 
 
@@ -74,6 +77,8 @@ def write_stage(
     facts = result.facts
     if finished is not None:
         facts = structs.replace(facts, notes=facts.notes + finished.notes)
+        if len(result.kept):
+            facts.notes += explanation_notes(study, score)
     summary = Summary(
         **structs.asdict(describe(study)),
         featcut_version=__version__,
@@ -88,6 +93,7 @@ def write_stage(
         evidence=finished.evidence if finished else [],
         performance=finished.performance if finished else None,
         markers=finished.markers if finished else {},
+        batch_effects=finished.batch_effects if finished else [],
         settings=study.settings,
         command=_command(data, study.settings),
     )
