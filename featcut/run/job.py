@@ -1,6 +1,5 @@
 """Runs stages on a data file and a results folder, reusing whatever is already finished."""
 
-import sys
 import warnings
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -160,10 +159,10 @@ class _Runner:
         cached: Keeper = KeptScans(self._folder, key) if self._keeps_table else keep_nothing
         if settings.scheduler is None:
             # Only these two stages have tasks enough to pay for a worker.
-            size = (
-                self._job.data.stat().st_size if {"swap", "lasso"} & self._stages else sys.maxsize
-            )
-            workers = self._exits.enter_context(started_workers(size, settings, resources))
+            workers = []
+            if {"swap", "lasso"} & self._stages:
+                size = self._job.data.stat().st_size
+                workers = self._exits.enter_context(started_workers(size, settings, resources))
             table = self._table(resources, in_file=self._keeps_table)
             scanner, cluster = Scanner(table.matrix, resources), None
         else:

@@ -5,7 +5,7 @@ from hashlib import blake2b
 
 import numpy as np
 
-from featcut import memory, tuning
+from featcut import memory
 from featcut.arrays import Floats, Indices, Mask
 from featcut.data.dependence.sketch import sample_of
 from featcut.data.splits import Split
@@ -106,7 +106,7 @@ def _training_set(
     observed = winsorised(observed, wild) if wild.any() else observed
     positions = [split.train.searchsorted(inner.test) for inner in split.inner]
     from_last = np.cumsum([len(each) for each in reversed(positions)])
-    enough = max(2, 1 + int(from_last.searchsorted(tuning.VALIDATION_ROWS)))
+    enough = max(2, 1 + int(from_last.searchsorted(layout.splits.budget.validation_rows)))
     inner_folds = [
         InnerFold(built[_key(inner)], rows.take(at), at)
         for inner, at in zip(split.inner, positions, strict=True)

@@ -19,8 +19,10 @@ def estimate(plan: Plan, held: HeldOut | None) -> Score:
         why = "the incoming list may have been chosen on these rows"
         why = "--skip-score was given" if plan.settings.skip_score else why
         return Score(metric=plan.outcome.metric, method=f"none: {why}")
-    step = (0.0, 0.0) if plan.settings.holdout else _step_to_all_rows(held)
-    score = score_of(held.predictions, plan.settings.seed, _method(held), *step)
+    gain, variance = (0.0, 0.0) if plan.settings.holdout else _step_to_all_rows(held)
+    of_cohorts = held.fold if _leaves_cohorts_out(held) else None
+    seed = plan.settings.seed
+    score = score_of(held.predictions, seed, _method(held), gain, variance, of_cohorts)
     return with_outliers(score, held.predictions, held.rows)
 
 
@@ -39,15 +41,26 @@ def with_outliers(score: Score, said: Predictions, rows: Indices) -> Score:
 
 
 def score_of(
-    said: Predictions, seed: int, method: str, gain: float = 0.0, model_variance: float = 0.0
+    said: Predictions,
+    seed: int,
+    method: str,
+    gain: float = 0.0,
+    model_variance: float = 0.0,
+    cohorts: Indices | None = None,
 ) -> Score:
-    """The last two allow for a final model that is not the one which made the predictions."""
+    """`gain` and `model_variance` allow for a final model that did not make the predictions.
+
+    With each row's cohort, the interval is for the score in one further cohort.
+    """
     metric = said.outcome.metric
     if np.isnan(value := said.score()):
         return Score(metric=metric, method="none: the outcome does not vary in these rows")
     rests, factor = said.jackknife(seed)
     variance, freedom = jackknife_variance(np.array([rest.score() for rest in rests]))
-    half = scipy.special.stdtrit(freedom, 0.975) * np.sqrt(variance * factor + model_variance)
+    variance = variance * factor + model_variance
+    if cohorts is not None:
+        variance += _between_cohorts(said, cohorts, variance)
+    half = scipy.special.stdtrit(freedom, 0.975) * np.sqrt(variance)
     # An error varies in proportion to its size, so the lower end is found on its logarithm.
     least, most = said.outcome.bounds
     error = most - value + 1e-12
@@ -58,18 +71,27 @@ def score_of(
     return Score(metric=metric, value=value, low=float(low), high=float(high), method=method)
 
 
+def _between_cohorts(said: Predictions, cohorts: Indices, within: float) -> float:
+    """What their scores differ beyond chance counts once in their mean, and in full in the next."""
+    rests = [said.take(np.flatnonzero(cohorts != each)).score() for each in np.unique(cohorts)]
+    if (count := int(np.isfinite(rests).sum())) < 2:
+        return 0.0
+    return (1 + count) * max(jackknife_variance(np.array(rests))[0] - within, 0)
+
+
+def _leaves_cohorts_out(held: HeldOut) -> bool:
+    cohorts = held.plan.layout.structure.cohorts
+    return cohorts is not None and not held.plan.settings.holdout
+
+
 def _method(held: HeldOut) -> str:
     plan, structure = held.plan, held.plan.layout.structure
     kind = "grouped " * (structure.groups is not None)
     if structure.times is not None:
         kind = "forward-only " if structure.dated else "blocked "
     method = f"{len(held.parts)}-fold {kind}cross-validation of all stages"
-    if structure.cohorts is not None and len(held.parts) == len(
-        np.unique(structure.cohorts[held.rows])
-    ):
-        method = (
-            f"leave-one-cohort-out cross-validation of all stages, over {len(held.parts)} cohorts"
-        )
+    if _leaves_cohorts_out(held):
+        method = f"leave-one-cohort-out cross-validation of all stages, in {len(held.parts)} folds"
     if plan.settings.holdout:
         method = f"holdout of {len(held.rows):,} rows that no stage saw"
     if (batching := structure.batching) is not None:
@@ -81,7 +103,7 @@ def _step_to_all_rows(held: HeldOut) -> tuple[float, float]:
     """What the final model may score above the folds' models, and the variance that fitting adds.
 
     Each fold's inner models lack further rows, and show on its test rows what rows are worth.
-    docs/method.md derives both.
+    docs/method.md explains both.
     """
     plan = held.plan
 
@@ -94,7 +116,6 @@ def _step_to_all_rows(held: HeldOut) -> tuple[float, float]:
     own, *scores = (held.predictions.score(np.hstack(etas)) for etas in zip(*by_part, strict=False))
     outer = np.mean([len(fold.rows) for fold in plan.folds])
     inner_rows = np.mean([len(f.training.rows) for each in plan.folds for f in each.inner_folds])
-    step, folds = (len(plan.final.rows) - outer) / (outer - inner_rows), len(held.parts)
+    step = (len(plan.final.rows) - outer) / (outer - inner_rows)
     variance = np.var(scores, ddof=1) if len(scores) > 1 else 0.0
-    gain = step * max(0.0, own - float(np.mean(scores)))
-    return float(gain), float((step * folds + folds - 1) * variance)
+    return float((1 + step) * max(0.0, own - float(np.mean(scores)))), float(2 * variance)

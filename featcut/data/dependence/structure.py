@@ -98,14 +98,17 @@ def _with_whole_batches(found: Structure, evidence: BatchEvidence, settings: Set
         folds, first = level_numbers(roles["folds"]), links_of(whole[rows], rows)[1]
         if (folds[rows] != folds[first]).any():
             return found
-    sizes = np.bincount(whole[rows][evidence.informative(found.batching)])
+    units, sizes = (
+        Batches(whole[rows]),
+        np.bincount(whole[rows][evidence.informative(found.batching)]),
+    )
+    if "folds" in roles and not are_sets(units):
+        return replace(found, cohorts=folds)
     if sizes.max() > tuning.LARGEST_COHORT * sizes.sum():
         return found
-    units = Batches(whole[rows])
     if units.count > tuning.BLOCKS or (are_sets(units) and units.count >= tuning.MIN_GROUPS):
         return replace(found, groups=whole)
-    counts_folds = settings.folds is not None and "folds" not in roles
-    return found if counts_folds else replace(found, cohorts=whole)
+    return replace(found, cohorts=whole if settings.folds is None else None)
 
 
 def _joined(unit: Indices, links: Links) -> Indices:

@@ -42,9 +42,6 @@ class Cells(Protocol):
     def take(self, columns: Indices, rows: Indices | None) -> Floats:
         """A copy of these cells."""
 
-    def values(self, columns: Indices, rows: Indices | None = None) -> Floats:
-        """The same in the file's own units, as float64."""
-
 
 # What a viewed cell depends on: its own value; also a factor of its row, so that 0 stays 0; more.
 Reach = Literal["cell", "row factor", "row"]
@@ -70,9 +67,6 @@ class Excerpt:
     def take(self, columns: Indices, rows: Indices | None) -> Floats:
         return self.cells.copy()
 
-    def values(self, columns: Indices, rows: Indices | None = None) -> Floats:
-        return self.cells * self.scale[columns, None] + self.shift[columns, None]
-
 
 class Block(Protocol):
     """Some columns' cells, few enough to stay in the processor's cache."""
@@ -90,6 +84,9 @@ class Block(Protocol):
 class Matrix(Cells, Protocol):
     rows: int
     missing: Indices  # per column, how many cells
+
+    def values(self, columns: Indices, rows: Indices | None = None) -> Floats:
+        """What `take` gives, in the file's own units, as float64."""
 
     @property
     def column_work(self) -> int:

@@ -1,7 +1,7 @@
 """The preprocessing of a whole table. It involves no outcome, so all training sets share it."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -38,16 +38,23 @@ class TablePreprocessing:
         as_given = basis in (Basis.RAW, Basis.MISSING)
         return Scales.none(len(columns)) if as_given else self.scales.take(columns)
 
-    def source(self, matrix: Cells, columns: Indices, rows: Indices | None, basis: int) -> Floats:
+    def source(
+        self, matrix: Cells, columns: Indices, rows: Indices | None, basis: int, dtype: Any = float
+    ) -> Floats:
         """The values up to the point where a column's own scale starts."""
 
         def values(of: Indices) -> Floats:
-            return blank_codes(matrix.values(of, rows), self.codes[of], abs(matrix.shift[of]))
+            x = matrix.take(of, rows).astype(dtype, copy=False)
+            x *= matrix.scale[of, None].astype(dtype)
+            x += matrix.shift[of, None].astype(dtype)
+            return blank_codes(x, self.codes[of], abs(matrix.shift[of]))
 
         x = values(columns)
         if (mapped := self.is_mapped(columns, basis)).any():
-            terms = self.row_terms if rows is None else self.row_terms[:, rows]
-            x[mapped] = map_rows(x[mapped], terms[:, mapped] if terms.ndim > 2 else terms)
+            own = slice(None) if mapped.all() else mapped
+            terms = self.row_terms.astype(dtype, copy=False)
+            terms = terms if rows is None else terms.take(rows, axis=1)
+            x[own] = map_rows(x[own], terms[:, own] if terms.ndim > 2 else terms)
         if self.previous is not None:
             later = self.previous[columns] >= 0
             x[later] -= values(self.previous[columns[later]])
@@ -67,14 +74,14 @@ class TablePreprocessing:
         scales = self.scales_of(columns, basis)
         shift, scale = matrix.shift[columns], matrix.scale[columns]
         scale = np.where(scale > 0, scale, 1)
-        if not precise and self._only_depth(columns, basis):
-            x = scales.apply(self._shares(matrix, columns, rows))
-        elif precise or self.needs_source(columns, basis):
-            x = scales.apply(self.source(matrix, columns, rows, basis))
+        if precise or self.needs_source(columns, basis):
+            # Shares of a row are of whole numbers of no extreme size, for which float32 is enough.
+            dtype = np.float32 if basis == Basis.DEPTH and not precise else float
+            x = scales.apply(self.source(matrix, columns, rows, basis, dtype))
             if self.knots is not None:
                 ranked = ~np.isnan(self.knots[columns, 0])
                 x[ranked] = to_ranks(x[ranked], self.knots[columns[ranked]])
-            x = x if precise else x.astype(np.float32)
+            x = x if precise else x.astype(np.float32, copy=False)
         else:
             codes = (self.codes[columns] - shift[:, None]) / scale[:, None]
             x = blank_codes(matrix.take(columns, rows), codes, abs(shift) / scale)
@@ -83,23 +90,6 @@ class TablePreprocessing:
             x -= self.middle[columns, None].astype(x.dtype)
             return np.abs(x, out=x)
         return np.isnan(x).astype(x.dtype) if basis == Basis.MISSING else x
-
-    def _only_depth(self, columns: Indices, basis: int) -> bool:
-        """In `auto`, where the mapped columns are whole numbers of no extreme size."""
-        return not self.always_mapped and bool(self.is_mapped(columns, basis).all())
-
-    def _shares(self, matrix: Cells, columns: Indices, rows: Indices | None) -> Floats:
-        """`source` in float32, which is enough where a count is only multiplied."""
-        x, shift = matrix.take(columns, rows), matrix.shift[columns, None]
-        x *= matrix.scale[columns, None].astype(np.float32)
-        x += shift.astype(np.float32)
-        x = blank_codes(x, self.codes[columns], abs(shift[:, 0]))
-        x *= self._row_factors if rows is None else self._row_factors.take(rows)
-        return x
-
-    @cached_property
-    def _row_factors(self) -> Floats:
-        return self.row_terms[1].astype(np.float32)
 
     def needs_source(self, columns: Indices, basis: int) -> bool:
         """Then `read` gives values in the file's units, even where it is not `precise`."""
