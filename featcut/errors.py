@@ -20,12 +20,6 @@ class UsageError(FeatcutError):
     exit_code = 2
 
 
-class LackingColumnsError(DataError):
-    def __init__(self, message: str, names: list[str]) -> None:
-        super().__init__(message)
-        self.names = names
-
-
 class DriftError(FeatcutError):
     """The new rows are unlike those that the model was trained on."""
 

@@ -19,23 +19,27 @@ from threadpoolctl import threadpool_limits
 from featcut.arrays import Mask
 from featcut.data.matrix.scanner import Scanner
 from featcut.errors import DataError, UsageError
+from featcut.model.panel import Panel, shared_list
+from featcut.model.saved import Model
 from featcut.readers import spelled_as, table_from_frame
 from featcut.readers.columns.durations import in_days
 from featcut.readers.columns.missing_codes import without_codes
 from featcut.resources import Resources
+from featcut.results.performance import mean_score
 from featcut.run.backends import backend_for, started_workers
 from featcut.run.chain import run_stages
 from featcut.run.output.export import export_model
 from featcut.settings import ROLES, STAGES, Settings, names_in
-from featcut.stages.plan import make_plan
-from featcut.stages.study import prepare
+from featcut.stages.outcomes import prepare_each
+from featcut.stages.plan import Plan, make_plan
 from featcut.stages.values import Fitted
 from featcut.tuning import MIN_ROWS
 from featcut.validation.held_out import held_out
 from featcut.validation.score import estimate
 
 # Every setting is a parameter, except those about files and those that `fit` takes per row.
-_PARAMETERS = {*names_in("study", *STAGES), "threads"} - {*ROLES, "stability"} | {"folds"}
+_ONLY_FLAGS = ("targets", "stability", "compare_blocks")
+_PARAMETERS = {*names_in("study", *STAGES), "threads"} - {*ROLES, *_ONLY_FLAGS} | {"folds"}
 _Parameters: Any = make_dataclass(
     "_Parameters",
     [(each.name, each.type, each.default) for each in fields(Settings) if each.name in _PARAMETERS],
@@ -88,7 +92,10 @@ class FeatcutSelector(_Parameters, SelectorMixin, BaseEstimator):
         weights: Any = None,
         sample_weight: Any = None,
     ) -> Self:
-        """For survival, `y` is the time. The other arguments hold a value per row."""
+        """For survival, `y` is the time. With several columns, they share one list.
+
+        The other arguments hold a value per row.
+        """
         if hasattr(X, "columns"):  # a frame keeps its categories, and is not copied
             validate_data(self, X, y, skip_check_array=True)
         else:
@@ -104,41 +111,53 @@ class FeatcutSelector(_Parameters, SelectorMixin, BaseEstimator):
             raise UsageError("weights and sample_weight are the same thing. Pass one.")
         if getattr(getattr(y, "dtype", None), "names", None):
             y, event = _time_and_event(y, event)
-        given = {
-            "target": y,
-            "event": event,
-            "batch": batch,
-            "groups": groups,
-            "order_by": order_by,
-        }
+        outcomes = _outcomes(y)
+        given = {"event": event, "batch": batch, "groups": groups, "order_by": order_by}
         given |= {"folds": folds, "weights": weights if sample_weight is None else sample_weight}
         roles = {role: _column(values) for role, values in given.items() if values is not None}
-        check_consistent_length(X, *roles.values())
+        check_consistent_length(X, *outcomes, *roles.values())
         if "weights" in roles and not roles["weights"].cast(pl.Float64, strict=False).abs().sum():
             raise DataError("Every weight is zero, so no row is left to learn from.")
         settings = self._settings(list(roles))
         settings.require_room_for_features()
-        roles = {
-            role: without_codes(column, settings.missing_codes) for role, column in roles.items()
-        }
-        if (days := in_days(roles["target"])) is not None:
-            roles["target"] = days
+        codes = settings.missing_codes
+        roles = {role: without_codes(column, codes) for role, column in roles.items()}
+        outcomes = [without_codes(column, codes) for column in outcomes]
+        outcomes = [
+            each if (days := in_days(each)) is None else days.alias(each.name) for each in outcomes
+        ]
         resources = Resources.allowed(settings)
-        size = 4 * len(roles["target"]) * self.n_features_in_
+        size = 4 * len(outcomes[0]) * self.n_features_in_
         with _ONE_BLAS_THREAD.held(), started_workers(size, settings, resources) as workers:
-            table = replace(table_from_frame(X, settings, resources), roles=pl.DataFrame(roles))
-            study = prepare(table, spelled_as(table, settings), Scanner(table.matrix, resources))
-            final = run_stages(plan := make_plan(study, backend_for(study, workers)))["merge"]
-            assert isinstance(final.value, Fitted)
-            self.model_ = export_model(plan, final.value.final.fit, final.kept)
-            self.score_ = msgspec.to_builtins(estimate(plan, held_out(plan, final.value)))
-            rates = final.value.q_values
-        self.features_ = self.model_.features
-        self.q_values_ = np.array([rates.get(column, np.nan) for column in final.kept.tolist()])
-        self.task_, self.set_aside_ = plan.outcome.task, study.table.set_aside
-        self.inferred_ = plan.layout.structure.inferred
-        self.support_ = np.isin(np.arange(self.n_features_in_), final.kept)
+            table = table_from_frame(X, settings, resources)
+            table = replace(table, roles=pl.DataFrame(roles), outcomes=pl.DataFrame(outcomes))
+            table = table if outcomes[1:] else table.for_outcome(outcomes[0].name, aside=[])
+            scanner = Scanner(table.matrix, resources)
+            studies = prepare_each(table, spelled_as(table, settings), scanner)
+            self._run([make_plan(study, backend_for(study, workers)) for study in studies])
         return self
+
+    def _run(self, plans: list[Plan]) -> None:
+        models, scores, rates, table = {}, {}, dict[str, float](), plans[0].table
+        for plan, final in zip(plans, run_stages(*plans)["merge"], strict=True):
+            assert isinstance(final.value, Fitted)
+            name = str(plan.settings.target)
+            models[name] = export_model(plan, final.value.final.fit, final.kept)
+            scores[name] = estimate(plan, held_out(plan, final.value))
+            for column, rate in final.value.q_values.items():
+                rates[table.names[column]] = min(rate, rates.get(table.names[column], 1))
+        self.features_ = shared_list([model.features for model in models.values()])
+        self.q_values_ = np.array([rates.get(name, np.nan) for name in self.features_])
+        self.set_aside_, self.inferred_ = table.set_aside, plans[0].layout.structure.inferred
+        needed = [table.gaps.get(name, name) for name in self.features_]
+        self.support_ = table.names.is_in(needed).to_numpy()[: self.n_features_in_]
+        self.model_: Model | Panel = Panel(features=self.features_, outcomes=models)
+        self.score_ = msgspec.to_builtins(mean_score(list(scores.values())))
+        self.score_["outcomes"] = msgspec.to_builtins(scores)
+        self.task_: str | list[str] = [model.task for model in models.values()]
+        if len(plans) == 1:
+            self.model_, self.task_ = models[name], models[name].task
+            self.score_ = self.score_["outcomes"][name]
 
     def transform(self, X: Any) -> Any:
         """The selected columns. A frame stays a frame, so that its columns keep their types."""
@@ -173,6 +192,16 @@ class FeatcutSelector(_Parameters, SelectorMixin, BaseEstimator):
         tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def _outcomes(y: Any) -> list[pl.Series]:
+    """A column for each, named as a frame names them, or else y0, y1 and so on."""
+    if np.ndim(y) < 2 or np.shape(y)[1] == 1:
+        return [_column(y).alias("target of fit()")]
+    if hasattr(y, "columns"):
+        names = y.column_names if isinstance(y, pa.Table) else y.columns
+        return [_column(y[name]).alias(str(name)) for name in names]
+    return [_column(each).alias(f"y{place}") for place, each in enumerate(np.asarray(y).T)]
 
 
 def _time_and_event(outcome: np.ndarray, event: Any) -> tuple[Any, Any]:

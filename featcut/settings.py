@@ -62,7 +62,14 @@ class Settings:
         None, "file", "", "The decimal mark, where the numbers leave it open.", Decimal
     )
 
-    target: str | None = _setting(None, "study", "COL", "The outcome; for survival, the time.")
+    target: str | None = _setting(
+        None,
+        "study",
+        "COL",
+        "The outcome; for survival, the time. Repeatable; takes patterns and @FILE.",
+    )
+    # Several values of --target, or a pattern. It has no flag of its own.
+    targets: tuple[str, ...] = _setting((), "study", "COL", "")
     task: Task | None = _setting(None, "study", "", "Inferred when absent; count never is.", Task)
     positive: str | None = _setting(
         None, "study", "LABEL", "Of two classes, the one that signs and rates refer to."
@@ -96,6 +103,13 @@ class Settings:
     )
     always: tuple[str, ...] = _setting(
         (), "study", "NAME", "In every model and list. Repeatable; @FILE reads a name a line."
+    )
+    block: tuple[str, ...] = _setting(
+        (),
+        "study",
+        "NAME=PATTERN",
+        "The matching columns are a block, such as one assay's. Repeatable.",
+        check=(lambda words: all(re.fullmatch("[^=]+=.+", w) for w in words), "NAME=PATTERN"),
     )
     missing: tuple[str, ...] = _setting(
         (),
@@ -194,6 +208,10 @@ class Settings:
         check=_RATE,
     )
 
+    compare_blocks: bool = _setting(
+        False, "merge", "", "Also score each block alone, and all the others without it."
+    )
+
     threads: int | None = _setting(
         None, "running", "N", "The most cores to use; default: all.", check=_POSITIVE
     )
@@ -222,6 +240,8 @@ class Settings:
             raise UsageError("--interactions needs the default --strategy guided.")
         if self.interactions and self.linear:
             raise UsageError("--interactions and --linear rule each other out.")
+        if self.compare_blocks and self.skip_score:
+            raise UsageError("--compare-blocks compares scores, so leave out --skip-score.")
         if self.independent_rows and (self.groups or self.order_by):
             raise UsageError("--independent-rows goes with neither --groups nor --order-by.")
         # A covariate that also makes the folds or the groups is a batch.
@@ -272,7 +292,11 @@ def names_in(*groups: str) -> list[str]:
 
 
 def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+    return "--target" if name == "targets" else "--" + name.replace("_", "-")
+
+
+def is_pattern(word: str) -> bool:
+    return bool(re.search(r"[*?\[]", word))
 
 
 def keep_count(keep: str, total: int) -> int:

@@ -78,6 +78,7 @@ PLAIN_PRODUCT_DEGREE, SQUASH = 3, 1.5
 # A normal prior of deviation 5 on standardised coefficients keeps a fit finite under separation.
 PRIOR_PRECISION = 1 / 5**2
 
+SAME_GAPS = 0.8  # columns whose gaps correlate so closely would stand in for each other
 MOST_LEVELS = 10_000  # a column of more words is set aside
 # Up to so many levels get an indicator each. More become one shrunk effect, which each row gets
 # from the other parts of the training rows.
@@ -164,6 +165,8 @@ SCALE_SHARE = 0.1  # of the shortlist; for fewer columns, the search's own choic
 # times u for their coefficients. Chosen on the tuning tables.
 SELECTION_RIDGE, PROJECTION_RIDGE = 3.0, 0.25
 SATURATED_LASSO = 0.6  # columns per row; on classes that separate it never stops adding them
+SHARED_PRICE = 4.0  # times the usual price of a column, for one list of several outcomes
+FAVOUR = 2.0  # the penalty of a block that the inner folds favour is divided by this
 FEW_FEATURES = 8  # so many are always free: no user gains from fewer
 
 # Trees
@@ -212,7 +215,7 @@ CONFIRMED = 0.1  # the q-value up to which a feature is shown as confirmed, with
 
 FOLD_LEVEL, PERMUTATION_LEVEL = 0.005, 0.04
 FIRST_PERMUTATIONS, PERMUTATIONS = 29, 199
-HOPELESS_P_VALUE = 0.2  # after 29 draws; a true 0.04 looks that bad one time in a thousand
+HOPELESS_DRAWS = 6  # that look as good; of 29, a true 0.04 has more one time in a thousand
 FEW_GROUPS, TRADING_UNITS = 10, 5  # five units can trade places in 120 ways
 AUTOREGRESSION_LAGS = 3  # enough for a random walk under noise; stretches of time keep the rest
 

@@ -81,7 +81,7 @@ class Run:
 
     def __init__(self, table, **given):
         self.study = study(table, **given)
-        self.results = run_stages(self.study)
+        self.results = {stage: own for stage, (own,) in run_stages(self.study).items()}
         self.final = self.results["merge"]
         self.fitted = self.final.value
         self.names = self.listed("merge")

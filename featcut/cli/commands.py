@@ -2,32 +2,38 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from featcut.cli.options import (
     DEFAULT_OUT,
-    SWITCHES,
     AbsentAsZero,
+    AllowAbsent,
     AllowDrift,
     AsJson,
     Config,
-    Data,
     Features,
-    NewData,
+    NewTables,
     Out,
     Output,
     Quiet,
     Results,
+    Separate,
+    Tables,
     Threshold,
     gather,
     with_settings,
 )
 from featcut.cli.streams import complain, emit, require_standard_output, say
+from featcut.data_files import parse_data, paths_in
 from featcut.errors import NO_SIGNAL, DataError
 from featcut.settings import ROLES, STAGES, Settings, names_in
 from featcut.version import __version__
+
+if TYPE_CHECKING:
+    from featcut.resources import Progress
+    from featcut.run.applying.model_rows import NewTable
 
 app = typer.Typer(
     add_completion=False,
@@ -62,10 +68,15 @@ def featcut(
 
 
 def _select(
-    stages: tuple[str, ...], data: Path, features: str | None, config: Path | None, **flags: Any
+    stages: tuple[str, ...],
+    data: list[str],
+    features: str | None,
+    config: Path | None,
+    **flags: Any,
 ) -> None:
     given = gather(flags, config)
     out, quiet = Path(given.pop("out", DEFAULT_OUT)), given.pop("quiet", False)
+    separate, failed = given.pop("separate", False), list[str]()
     from featcut.cli.display import display
     from featcut.run.job import Job
 
@@ -74,9 +85,18 @@ def _select(
     if features not in (None, "-"):
         incoming = Path(str(features)).read_bytes()
     with display(quiet, by_hand=len(stages) == 1) as shown:
-        job = Job(data, out, given, shown.progress, shown.announce, complain, shown.line)
-        listed = job.run(stages, incoming)
+        job = Job(
+            parse_data(data), out, given, shown.progress, shown.announce, complain, shown.line
+        )
+        if separate:
+            from featcut.run.separate import run_separately
+
+            listed, failed = run_separately(job)
+        else:
+            listed = job.run(stages, incoming)
     emit(listed)
+    if failed:
+        raise DataError(f"These outcomes failed, and the others are saved: {', '.join(failed)}.")
     if not listed:
         raise typer.Exit(NO_SIGNAL)
 
@@ -84,10 +104,15 @@ def _select(
 @app.command(epilog="Example: featcut run wide.parquet --target y --out cut")
 @with_settings(_EVERY_SETTING)
 def run(
-    data: Data, out: Out = None, config: Config = None, quiet: Quiet = False, **flags: Any
+    data: Tables,
+    out: Out = None,
+    separate: Separate = False,
+    config: Config = None,
+    quiet: Quiet = False,
+    **flags: Any,
 ) -> None:
     """Run all five stages, and print the features, best first."""
-    _select(STAGES, data, None, config, out=out, quiet=quiet, **flags)
+    _select(STAGES, data, None, config, out=out, separate=separate, quiet=quiet, **flags)
 
 
 def _add_stage(stage: str) -> None:
@@ -97,7 +122,7 @@ def _add_stage(stage: str) -> None:
     @app.command(stage, help=_STAGE_HELP[stage], epilog=example)
     @with_settings(_EVERY_SETTING, stage)
     def command(
-        data: Data,
+        data: Tables,
         features: Features = None,
         out: Out = None,
         config: Config = None,
@@ -113,7 +138,7 @@ for _stage in STAGES:
 
 def _apply(
     folder: Path,
-    data: Path,
+    data: list[str],
     output: Path | None,
     config: Path | None,
     transform: bool = False,
@@ -121,41 +146,49 @@ def _apply(
     **flags: Any,
 ) -> None:
     given = gather(flags, config)
-    quiet, allow_drift, zeros = (given.pop(name, False) for name in SWITCHES)
+    quiet, allow_drift = given.pop("quiet", False), given.pop("allow_drift", False)
     from featcut.cli.display import display
     from featcut.cli.output import refuse_overwriting, write_batches
     from featcut.run.applying.apply import Application
-    from featcut.run.applying.model_rows import NewTable
 
     if output is not None:
         refuse_overwriting(output, folder, _inputs(data, given, config))
     with display(quiet) as shown:
-        table = NewTable(data, Settings(**given), zeros, shown.progress)
+        table = _new_table(data, given, shown.progress)
         application = Application(folder, table, transform, allow_drift, threshold)
         write_batches(application.batches(), output, exact=transform)
     for note in [] if quiet else application.notes:
         say(f"note: {note}")
 
 
-def _inputs(data: Path, given: dict[str, Any], config: Path | None) -> list[Path]:
-    return [data, *map(Path, filter(None, [given.get("labels"), config]))]
+def _inputs(data: list[str], given: dict[str, Any], config: Path | None) -> list[Path]:
+    return [*paths_in(parse_data(data)), *map(Path, filter(None, [given.get("labels"), config]))]
+
+
+def _new_table(data: list[str], given: dict[str, Any], progress: Progress) -> NewTable:
+    from featcut.run.applying.model_rows import NewTable
+
+    zeros, absent = given.pop("absent_as_zero", False), given.pop("allow_absent", False)
+    return NewTable(parse_data(data), Settings(**given), zeros, progress, absent)
 
 
 @app.command(epilog="Example: featcut predict cut new.csv -o predictions.csv")
 @with_settings(_READING)
 def predict(
     folder: Results,
-    data: NewData,
+    data: NewTables,
     output: Output = None,
     threshold: Threshold = None,
     allow_drift: AllowDrift = False,
     absent_as_zero: AbsentAsZero = False,
+    allow_absent: AllowAbsent = False,
     config: Config = None,
     quiet: Quiet = False,
     **flags: Any,
 ) -> None:
     """Apply a finished run to new rows."""
     switches = {"quiet": quiet, "allow_drift": allow_drift, "absent_as_zero": absent_as_zero}
+    switches |= {"allow_absent": allow_absent}
     _apply(folder, data, output, config, threshold=threshold, **switches, **flags)
 
 
@@ -163,10 +196,11 @@ def predict(
 @with_settings(_READING)
 def transform(
     folder: Results,
-    data: NewData,
+    data: NewTables,
     output: Output = None,
     allow_drift: AllowDrift = False,
     absent_as_zero: AbsentAsZero = False,
+    allow_absent: AllowAbsent = False,
     config: Config = None,
     quiet: Quiet = False,
     **flags: Any,
@@ -177,6 +211,7 @@ def transform(
     if is_file and place.suffix.lower() not in (".csv", ".parquet"):
         raise typer.BadParameter("The file must end in .csv or .parquet.", param_hint="-o")
     switches = {"quiet": quiet, "allow_drift": allow_drift, "absent_as_zero": absent_as_zero}
+    switches |= {"allow_absent": allow_absent}
     _apply(folder, data, output, config, transform=True, **switches, **flags)
 
 
@@ -184,7 +219,7 @@ def transform(
 @with_settings(_READING)
 def evaluate(
     folder: Results,
-    data: NewData,
+    data: NewTables,
     by: Annotated[
         str | None, typer.Option(metavar="COL", help="Also score each level of this column.")
     ] = None,
@@ -194,35 +229,37 @@ def evaluate(
         Path | None, typer.Option(metavar="FILE.html", help="Also write a page with the plots.")
     ] = None,
     absent_as_zero: AbsentAsZero = False,
+    allow_absent: AllowAbsent = False,
     config: Config = None,
     quiet: Quiet = False,
     **flags: Any,
 ) -> None:
     """Score a finished run on another table that has the outcome."""
     require_standard_output()
-    given = gather(flags | {"quiet": quiet, "absent_as_zero": absent_as_zero}, config)
-    quiet, _, zeros = (given.pop(name, False) for name in SWITCHES)
+    switches = {"quiet": quiet, "absent_as_zero": absent_as_zero, "allow_absent": allow_absent}
+    given = gather(flags | switches, config)
+    quiet = given.pop("quiet", False)
     from featcut.cli.display import display
     from featcut.cli.output import refuse_overwriting
-    from featcut.report.performance import evaluation_lines
+    from featcut.report.performance import evaluation_json, evaluation_lines
     from featcut.results.files import lines, replacing
-    from featcut.results.versioned import encode_json
-    from featcut.run.applying.evaluation import Evaluator
-    from featcut.run.applying.model_rows import NewTable
+    from featcut.run.applying.evaluation import evaluate as evaluate_each
 
     if report is not None:
         refuse_overwriting(report, folder, _inputs(data, given, config), "--report")
     with display(quiet) as shown:
-        table = NewTable(data, Settings(**given), zeros, shown.progress)
-        evaluation, predictions = Evaluator(folder, table, by, threshold).evaluate()
+        table = _new_table(data, given, shown.progress)
+        found = evaluate_each(folder, table, by, threshold).values()
+    evaluations = [evaluation for evaluation, _ in found]
     if report is not None:
         from featcut.report.page import render_evaluation
 
+        page = render_evaluation([(each, said.table()) for each, said in found])
         with replacing(report) as partial:
-            partial.write_bytes(render_evaluation(evaluation, predictions.table()).encode())
-    for note in [] if quiet else evaluation.notes:
+            partial.write_bytes(page.encode())
+    for note in [] if quiet else dict.fromkeys(n for each in evaluations for n in each.notes):
         say(f"note: {note}")
-    emit(encode_json(evaluation) if as_json else lines(evaluation_lines(evaluation)))
+    emit(evaluation_json(evaluations) if as_json else lines(evaluation_lines(evaluations)))
 
 
 @app.command(epilog="Example: featcut formula cut --csv > model.csv")
@@ -234,10 +271,10 @@ def formula(
 ) -> None:
     """Print the model in the columns' own units, as spreadsheet formulas."""
     from featcut.report.formula_text import as_sheet, as_text
-    from featcut.run.applying.model_rows import load_model
+    from featcut.run.applying.model_rows import load_panel
 
     require_standard_output()
-    emit((as_sheet if as_csv else as_text)(load_model(folder)[0]).encode())
+    emit((as_sheet if as_csv else as_text)(load_panel(folder)[0]).encode())
 
 
 @app.command(epilog="Example: featcut inspect counts.tsv --labels samples.csv --target status")
@@ -249,13 +286,14 @@ def formula(
         "independent_rows",
         "exclude",
         "always",
+        "block",
         "missing",
         "preprocess",
         *_READING,
     ]
 )
 def inspect(
-    data: Data,
+    data: Tables,
     as_json: AsJson = False,
     config: Config = None,
     **flags: Any,
@@ -269,7 +307,7 @@ def inspect(
     from featcut.run.inspection import inspect_file
 
     with display(quiet=False) as shown:
-        facts = inspect_file(data, settings, shown.progress)
+        facts = inspect_file(parse_data(data), settings, shown.progress)
     emit(encode_json(facts) if as_json else "\n".join([*reading_lines(facts), ""]).encode())
 
 

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from featcut.cli.streams import say
+from featcut.report.outcomes import outcome_line
 from featcut.report.performance import metrics_line, subgroups_line
-from featcut.report.text import confirmed_line, score_line, stage_line, table_line
+from featcut.report.text import block_lines, confirmed_line, score_line, stage_line, table_line
 from featcut.results.summary import (
     Summary,
 )
@@ -61,11 +62,19 @@ class PlainDisplay(Display):
                 self.line(f"inferred: {summary.inferred}", "yellow")
         for note in [] if before else summary.notes:
             self.line(f"note: {note}", "yellow")
-        self.line(stage_line(stage) + (" [reused]" if reused else ""), "bold")
+        counts = stage_line(stage).partition(" (")[0] if summary.outcomes else stage_line(stage)
+        self.line(counts + " [reused]" * reused, "bold")
         for note in stage.notes:
             if not any(note in earlier.notes for earlier in before):
                 self.line(f"note: {note}", "yellow")
-        self.details(record.place, summary)
+        if not summary.outcomes:
+            self.details(record.place, summary)
+        for name, own in summary.outcomes.items() if summary.finished else ():
+            self.line(outcome_line(name, own))
+            for line in block_lines(own):
+                self.line(f"  {line}")
+        for line in block_lines(summary):
+            self.line(line)
         if any(each.q_value is not None for each in summary.evidence):
             self.line(confirmed_line(summary))
         if (found := summary.performance) is not None:

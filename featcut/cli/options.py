@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import re
 import tomllib
 import types
 from collections.abc import Callable
@@ -13,19 +14,26 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 import typer
 
 from featcut.errors import DataError, UsageError
-from featcut.settings import STAGES, Settings, flag
+from featcut.settings import STAGES, Settings, flag, is_pattern
 
-_SETTINGS = {setting.name: setting for setting in fields(Settings)}
+_SETTINGS = {setting.name: setting for setting in fields(Settings) if setting.name != "targets"}
 _PANELS = {"file": "Reading", "study": "Outcome and study design", "running": "Running"}
 DEFAULT_OUT = "featcut-out"
 
-Data = Annotated[Path, typer.Argument(metavar="DATA", help="The table.", show_default=False)]
-NewData = Annotated[
-    Path,
+Tables = Annotated[
+    list[str],
     typer.Argument(
-        metavar="DATA",
-        help="The table, or - for standard input.",
-        callback=lambda path: Path("/dev/stdin") if str(path) == "-" else path,
+        metavar="DATA...",
+        help="The table; or several of the same samples, each as PATH or NAME=PATH.",
+        show_default=False,
+    ),
+]
+NewTables = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="DATA...",
+        help="The table or tables; - is standard input.",
+        callback=lambda words: [re.sub(r"(^|=)-$", r"\1/dev/stdin", word) for word in words],
     ),
 ]
 Results = Annotated[Path, typer.Argument(metavar="DIR", help="The results folder.")]
@@ -61,13 +69,21 @@ AbsentAsZero = Annotated[
     bool,
     typer.Option("--absent-as-zero", help="A column of counts that the file lacks is all zero."),
 ]
-SWITCHES = ("quiet", "allow_drift", "absent_as_zero")  # for config files too, but no settings
+AllowAbsent = Annotated[
+    bool,
+    typer.Option("--allow-absent", help="Estimate the features that the file lacks from the rest."),
+]
+Separate = Annotated[
+    bool, typer.Option("--separate", help="A list for each outcome, in DIR/<outcome>/.")
+]
+# For config files too, but no settings.
+SWITCHES = ("quiet", "allow_drift", "absent_as_zero", "allow_absent", "separate")
 
 
 def _value_type(setting: Field[Any]) -> Any:
     if setting.metadata["choices"]:
         return Literal[setting.metadata["choices"]]
-    if get_origin(setting.type) is tuple:
+    if get_origin(setting.type) is tuple or setting.name == "target":
         return list[str]
     return get_args(setting.type)[0] if isinstance(setting.type, types.UnionType) else setting.type
 
@@ -95,7 +111,7 @@ def with_settings(names: list[str], stage: str | None = None) -> Callable[[Any],
 
     def decorate(command: Any) -> Any:
         own = list(inspect.signature(command).parameters.values())[:-1]
-        parameters = own + [_option(_SETTINGS[name], stage) for name in names]
+        parameters = own + [_option(_SETTINGS[name], stage) for name in names if name in _SETTINGS]
         command.__signature__ = inspect.Signature(parameters)
         command.__annotations__ = {each.name: each.annotation for each in parameters}
         return command
@@ -111,12 +127,25 @@ def gather(flags: dict[str, Any], config: Path | None) -> dict[str, Any]:
     }
     for name in given.keys() & {"exclude", "always", "missing"}:
         given[name] = tuple(dict.fromkeys(n for word in given[name] for n in _expand(word)))
+    if "block" in given:
+        given["block"] = tuple(given["block"])
+    given |= _targets(given.pop("target", []))
     # The libraries read these when they are imported. Our own threads share out the BLAS work.
     os.environ.update(OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1", VECLIB_MAXIMUM_THREADS="1")
     if (threads := given.get("threads", 0)) > 0:
         limits = ("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "ARROW_IO_THREADS", "RAYON_NUM_THREADS")
         os.environ.update(dict.fromkeys(limits, str(threads)))
     return given
+
+
+def _targets(words: list[str]) -> dict[str, Any]:
+    """A column may have a name that starts with @, so that means a file only if there is one."""
+    names = [
+        n for w in words for n in (_expand(w) if w[:1] == "@" and Path(w[1:]).is_file() else [w])
+    ]
+    if len(names := list(dict.fromkeys(names))) == 1 and not is_pattern(names[0]):
+        return {"target": names[0]}
+    return {"targets": tuple(names)} if names else {}
 
 
 def _expand(word: str) -> list[str]:
@@ -145,7 +174,7 @@ def _checked(config: Path, key: str, value: Any) -> Any:
         near = "".join(f" Did you mean '{name}'?" for name in get_close_matches(key, kinds, 1))
         raise UsageError(f"{config}: unknown key '{key}'. Keys are the names of flags.{near}")
     if kind == list[str]:
-        value, kind = [value] if isinstance(value, str) else value, list
+        value, kind = [str(value)] if type(value) in (str, int) else value, list
     elif get_origin(kind) is Literal:
         kind = str
     elif type(value) is int and kind in (float, str):

@@ -1,6 +1,8 @@
 """What a learner may know of the table's columns apart from their cells: names and levels."""
 
 from collections.abc import Iterable
+from copy import copy
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -24,6 +26,7 @@ class Catalog:
         outputs: int,
         alternatives: dict[int, Mask],
         has_batches: bool = False,
+        blocks: Iterable[Indices] = (),
     ) -> None:
         """`alternatives` says, for each basis but VALUE, which columns have it."""
         self.all_names, self.levels, self.outputs = names, levels, outputs
@@ -32,13 +35,32 @@ class Catalog:
         self.level_counts[list(levels)] = list(map(len, levels.values()))
         self.rank = np.empty(len(names), np.intp)
         self.rank[names.arg_sort().to_numpy()] = np.arange(len(names))
+        self.block_of = np.full(len(names), -1)
+        for number, own in enumerate(blocks):
+            self.block_of[own] = number
         self.always = self.by_name(always)
         many = self.always[self.level_counts[self.always] > tuning.ABSORBED_LEVELS].tolist()
         many = [] if has_batches else many  # only one thing can be absorbed
         self.absorbed: int | None = max(many, key=self.level_counts.__getitem__, default=None)
-        # A covariate on the wrong scale would leave something for its echoes to explain.
+
+    def for_outputs(self, outputs: int) -> Catalog:
+        other = copy(self)
+        other.outputs = outputs
+        vars(other).pop("covariates", None)
+        return other
+
+    @cached_property
+    def covariates(self) -> Indices:
+        """On the wrong scale, one would leave something for its echoes to explain."""
         raw = variable(self.having(self.always, Basis.RAW), Basis.RAW)
-        self.covariates = np.r_[self.variables(self.always), raw]
+        return np.r_[self.variables(self.always), raw]
+
+    def crowding(self, candidates: Indices) -> Floats:
+        """Per block, its number of candidates over the blocks' mean; last, 1 for any other."""
+        sizes = np.bincount(self.block_of[candidates] + 1, minlength=self.block_of.max() + 2)[1:]
+        crowding, present = np.ones(len(sizes) + 1), np.flatnonzero(sizes)
+        crowding[present] = sizes[present] * len(present) / max(1, int(sizes.sum()))
+        return crowding
 
     def by_name(self, columns: Indices) -> Indices:
         return columns[self.rank[columns].argsort()]

@@ -185,5 +185,10 @@ class Design:
                 places[column].append(place)
         return dict(places)
 
+    @cached_property
+    def columns(self) -> Indices:
+        """Per term, a column that it needs; any for the intercept and the trend."""
+        return column_of(np.array([max((0, *term)) for term in self.terms]))
+
     def positions(self, terms: Iterable[Term]) -> Indices:
         return np.array([self.place[term] for term in terms], np.intp)

@@ -79,6 +79,17 @@ class Input(Struct, frozen=True, omit_defaults=True):
             x = to_ranks(x, np.array([self.ranks]))
         return np.isnan(x[0]).astype(float) if self.indicates else x[0]
 
+    def as_measured(self, z: Floats) -> Floats | None:
+        """The column's values that give this input; None if it is no plain number's."""
+        if self.scale_in_words not in ("linear", "log", "ranks"):
+            return None
+        x = self.standard.mean + self.standard.sd * z
+        if self.ranks is not None:
+            x = np.interp(x, *np.reshape(self.ranks, (2, -1))[::-1])
+        if self.log is not None:
+            x = self.log.center + self.log.unit * np.copysign(np.expm1(abs(x)), x)
+        return x
+
     @property
     def scale_in_words(self) -> str:
         if self.indicates:

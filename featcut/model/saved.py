@@ -1,16 +1,16 @@
 """The saved model: all that `predict` and `transform` need. docs/results.md gives the format."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 import polars as pl
 from msgspec import Meta, Struct
 from msgspec.structs import astuple
 
-from featcut.arrays import Floats
+from featcut.arrays import Floats, Mask
 from featcut.data.variants import Variant
 from featcut.errors import DataError
 from featcut.families import family
@@ -28,8 +28,14 @@ from featcut.model.usual import Usual
 from featcut.results.versioned import FORMAT_VERSION, decode_versioned, encode_json
 from featcut.settings import Task
 
-ROW_SUMS = "row\nsums"  # a column that may stand in for those of a row map; no file has its name
 type Shifts = dict[str, Floats]  # per new batch and input
+
+
+class Adjustments(NamedTuple):
+    """What must be known of a whole file of new rows, before any part of it is predicted."""
+
+    shifts: Shifts
+    estimating: Floats | None = None  # from the inputs to the same with the absent ones estimated
 
 
 class ModelTerm(Struct, frozen=True, omit_defaults=True):
@@ -69,14 +75,19 @@ class RowNormalisation(Struct, frozen=True):
         """Those that share the `codes`."""
         return [name for name in self.columns if name not in self.own_codes]
 
+    @property
+    def sums_column(self) -> str:
+        """It may stand in for those columns. No file has its name."""
+        return f"sums\n{self.columns[0]}"
+
     def sums(self, values: Floats, codes: list[float] | None = None) -> Floats:
         return self.map.sums(
             blank_codes(values, np.array([self.codes if codes is None else codes]))
         )
 
     def terms(self, rows: pl.DataFrame) -> Floats:
-        if ROW_SUMS in rows:
-            sums = rows[ROW_SUMS].to_numpy().T
+        if self.sums_column in rows:
+            sums = np.nan_to_num(rows[self.sums_column].to_numpy().T)
         else:
             sums = self.sums(_numbers(rows, self.alike_columns))
         others = (self.sums(_numbers(rows, [name]), own) for name, own in self.own_codes.items())
@@ -103,6 +114,9 @@ class Model(Struct, frozen=True, kw_only=True):
     outcome_columns: list[str]
     id_column: str | None
     row_map: RowNormalisation | None = None
+    further_row_maps: list[RowNormalisation] = []  # of other blocks
+    gaps: dict[str, str] = {}  # features that are 1 where the named column is missing, else 0
+    tables: list[str] = []  # the blocks that were files, whose names stand before their columns'
     log_outcome: LogOutcome | None = None
     forest: Forest | None = None
     batches: BatchEffects | None = None
@@ -114,6 +128,7 @@ class Model(Struct, frozen=True, kw_only=True):
     usual: list[Usual] = []
     related_rows: bool = False  # the training rows had groups or an order in time
     fingerprint: Fingerprint | None = None
+    covariances: list[list[float]] = []  # of the inputs: the lower triangle, row by row
     covariates: Model | None = None  # of the --always columns alone
 
     def __post_init__(self) -> None:
@@ -121,6 +136,9 @@ class Model(Struct, frozen=True, kw_only=True):
         _require(len(self.intercept) == outputs, "the intercept fits the task and the classes")
         columns = {each.column for each in self.inputs}
         _require(columns == set(self.features), "the inputs are made of the features")
+        mapped = {name for whole in self.row_maps for name in whole.columns}
+        lengths = list(map(len, self.covariances))
+        _require(lengths == [*range(1, 1 + len(self.inputs))][: len(lengths)], "covariances fit")
         for each in self.inputs:
             levels = self.categories.get(each.column)
             if each.effects is not None:
@@ -128,14 +146,12 @@ class Model(Struct, frozen=True, kw_only=True):
             elif not each.indicates:
                 known = each.level in levels if levels else each.level is None
                 _require(known, "a level is among its column's categories")
-            _require(
-                self.row_map is not None or not each.row_mapped, "a row map that is used exists"
-            )
+            _require(each.column in mapped or not each.row_mapped, "a row map that is used exists")
             _require(len(each.ranks or []) % 2 == 0, "each knot has a rank")
         for term in self.terms:
             _require(max(term.inputs) < len(self.inputs), "a term's inputs exist")
             _require(len(term.coefficients) == outputs, "a term has a coefficient per output")
-        if (whole := self.row_map) is not None:
+        for whole in self.row_maps:
             _require(whole.own_codes.keys() < set(whole.columns), "a row map has its columns")
         _require(all(0 <= u.input < len(self.inputs) for u in self.usual), "usual inputs exist")
         if (batches := self.batches) is not None:
@@ -147,18 +163,26 @@ class Model(Struct, frozen=True, kw_only=True):
             _require(fits, "the trees fit the inputs and the outputs")
 
     @property
+    def row_maps(self) -> list[RowNormalisation]:
+        return [*filter(None, [self.row_map]), *self.further_row_maps]
+
+    @property
+    def own_columns(self) -> list[str]:
+        """Those that the inputs are made of, apart from any row's total."""
+        subtracted = [each.minus for each in self.inputs if each.minus is not None]
+        return list(dict.fromkeys([*(self.gaps.get(n, n) for n in self.features), *subtracted]))
+
+    @property
     def numeric_columns(self) -> list[str]:
         """With the `categories`, all that `predict` and `transform` must read."""
-        subtracted = [each.minus for each in self.inputs if each.minus is not None]
-        needed = [*self.features, *subtracted, *(self.row_map.columns if self.row_map else [])]
+        needed = [*self.own_columns, *(name for each in self.row_maps for name in each.columns)]
         return [name for name in dict.fromkeys(needed) if name not in self.categories]
 
     @property
     def counted_columns(self) -> set[str]:
         """Those that a table of counts could leave out for being all zero."""
         own = {self.inputs[u.input].column for u in self.usual if u.zero and not u.negative[1]}
-        if self.row_map is not None and self.row_map.map.kind != "snv":
-            own |= set(self.row_map.columns)
+        own.update(*(each.columns for each in self.row_maps if each.map.kind != "snv"))
         return own - self.variants.keys()
 
     def scales_in_words(self) -> dict[str, str]:
@@ -185,17 +209,30 @@ class Model(Struct, frozen=True, kw_only=True):
 
     def sources(self, rows: pl.DataFrame) -> Floats:
         """Per input, its values before its limits and its scale; of a category, level numbers."""
-        row_terms = None if self.row_map is None else self.row_map.terms(rows)
+        rows, terms = self._with_gaps(rows), [(each, each.terms(rows)) for each in self.row_maps]
         sources = np.empty((len(self.inputs), len(rows)))
         for found, each in zip(sources, self.inputs, strict=True):
             if (levels := self.categories.get(each.column)) is None:
                 names = [each.column] if each.minus is None else [each.column, each.minus]
+                row_terms = next(
+                    (t for whole, t in terms if each.row_mapped and each.column in whole.columns),
+                    None,
+                )
                 found[:] = each.source(_numbers(rows, names), row_terms)
             else:
                 text = rows[each.column].cast(pl.String)
                 numbers = text.replace_strict(levels, range(len(levels)), default=None)
                 found[:] = numbers.cast(pl.Float64).to_numpy()
         return sources
+
+    def _with_gaps(self, rows: pl.DataFrame) -> pl.DataFrame:
+        absent = {name: np.isnan(_numbers(rows, [own])[0]) for name, own in self.gaps.items()}
+        return rows.with_columns(pl.Series(name, own, pl.Int8) for name, own in absent.items())
+
+    def absent_inputs(self, columns: Collection[str]) -> Mask:
+        """Those that cannot be made without these columns."""
+        sources = ((self.gaps.get(each.column, each.column), each.minus) for each in self.inputs)
+        return np.array([own in columns or minus in columns for own, minus in sources], bool)
 
     def _values(self, sources: Floats) -> Floats:
         """The inputs before they are standardised."""
@@ -235,12 +272,18 @@ class Model(Struct, frozen=True, kw_only=True):
         return {n: shifts_of(own, known.least_rows) * is_shifted for n, own in tallies.items()}
 
     @np.errstate(all="ignore")  # of a damaged model, which is refused in the end
-    def linear_predictor(self, rows: pl.DataFrame, shifts: Shifts | None = None) -> Floats:
-        """For a quantity, in its own units. `shifts` are needed if the rows are only a part."""
-        if self.batches is None or (names := self.batch_of(rows)) is None:
-            return self.of_inputs(self.standardised(self.sources(rows)))
-        shifts = self.shifts([rows]) if shifts is None else shifts
-        inputs = self.standardised(self.sources(rows), per_row(shifts, names) if shifts else 0.0)
+    def linear_predictor(
+        self, rows: pl.DataFrame, adjustments: Adjustments | None = None
+    ) -> Floats:
+        """For a quantity, in its own units. Without `adjustments`, these rows are all there are."""
+        shifts, estimating = adjustments or Adjustments(self.shifts([rows]))
+        names = self.batch_of(rows)
+        inputs = self.standardised(
+            self.sources(rows), per_row(shifts, names) if shifts and names is not None else 0.0
+        )
+        inputs = inputs if estimating is None else estimating @ inputs
+        if self.batches is None or names is None:
+            return self.of_inputs(inputs)
         return self.of_inputs(inputs, per_row(self.batches.levels, names))
 
     def of_inputs(self, inputs: Floats, levels: Floats | float = 0.0) -> Floats:
@@ -254,12 +297,28 @@ class Model(Struct, frozen=True, kw_only=True):
             raise DataError("The model is damaged: it predicts no number. Run featcut again.")
         return eta
 
-    def predict(self, rows: pl.DataFrame, shifts: Shifts | None = None) -> pl.DataFrame:
-        return family(self.task).predictions(self.linear_predictor(rows, shifts), self.classes)
+    def predict(
+        self,
+        rows: pl.DataFrame,
+        adjustments: Adjustments | None = None,
+        threshold: float | None = None,
+    ) -> pl.DataFrame:
+        """The positive of two classes is named from the `threshold` on, or else if likelier."""
+        eta = self.linear_predictor(rows, adjustments)
+        found = family(self.task).predictions(eta, self.classes)
+        if threshold is None or self.task != "binary":
+            return found
+        is_positive = (found[f"probability_{self.classes[1]}"] >= threshold).cast(pl.UInt32)
+        return found.with_columns(prediction=pl.Series(self.classes).gather(is_positive))
 
-    def transform(self, rows: pl.DataFrame) -> list[pl.Series]:
+    def transform(self, rows: pl.DataFrame, estimating: Floats | None = None) -> list[pl.Series]:
         """A column per term. A plain feature, of whatever levels or shape, stays as it was."""
-        inputs = self.standardised(self.sources(rows))
+        inputs, rows = self.standardised(self.sources(rows)), self._with_gaps(rows)
+        if estimating is not None:
+            inputs = estimating @ inputs
+            for place in np.flatnonzero(estimating.diagonal() == 0)[::-1]:
+                if (values := self.inputs[place].as_measured(inputs[place])) is not None:
+                    rows = rows.with_columns(pl.Series(self.inputs[place].column, values))
         columns: dict[tuple[str, str], pl.Series] = {}
         for term in self.terms:
             if term.kind in ("column", "curve"):

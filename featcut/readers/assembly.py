@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,8 +9,8 @@ import polars as pl
 
 from featcut import memory
 from featcut.arrays import Mask
-from featcut.data.dependence.subject_names import SUBJECT_NAME
-from featcut.data.matrix.extended import ExtendedMatrix
+from featcut.data.dependence.names import SUBJECT_NAME
+from featcut.data.matrix.joined import JoinedMatrix, Part
 from featcut.data.matrix.protocol import Matrix
 from featcut.data.matrix.store import Placement, Store
 from featcut.data.table import Table
@@ -20,70 +19,40 @@ from featcut.readers.columns.descriptors import add_descriptors, named_descripto
 from featcut.readers.columns.exact import as_text
 from featcut.readers.columns.identifiers import numeric_identifiers
 from featcut.readers.columns.missing_codes import without_codes
-from featcut.readers.columns.names import quoted, respelled, respellings, some, suggestion
+from featcut.readers.columns.names import quoted, respelled, some, suggestion
 from featcut.readers.columns.settling import ColumnKinds
 from featcut.readers.columns.spelling import sort_cells
 from featcut.readers.columns.summary_rows import refuse_summary_row
 from featcut.readers.columns.words import Words
-from featcut.readers.dataset import Dataset, open_dataset, orient_for_labels, try_transposed
+from featcut.readers.dataset import Dataset, try_transposed
 from featcut.readers.source import Leftovers, Source, text_cells
 from featcut.resources import Resources
-from featcut.settings import ROLES, Settings, flag
+from featcut.settings import Settings, flag
 from featcut.tuning import MOST_DESCRIPTORS
 
 
-def read_table(
-    path: Path,
-    settings: Settings,
-    placement: Placement,
-    resources: Resources,
-    needs_target: bool = False,
-) -> Table:
-    wanted = [*settings.roles.values(), *settings.always, *([settings.id] if settings.id else [])]
-    if resources.threads > 1 and path.suffix == ".parquet" and path.is_file():
-        placement = placement.expecting(path.stat().st_size)
-    dataset = open_dataset(path, settings, resources, wanted, placement.folder)
-    if settings.layer not in (None, "X") and dataset.source.format != "h5ad":
-        raise DataError(f"--layer is for .h5ad files, and {path} is none. Leave it out.")
-    if settings.features_in_rows and not dataset.source.features_in_rows:
-        dataset.source = dataset.source.transposed()
-    orient_for_labels(dataset)
-    if dataset.labels is not None and dataset.source.joins_by_position:
-        dataset.labels.require_row_for_each(dataset.source)  # before memory is spent on them
-    if settings.target is None and dataset.outcome not in settings.always:
-        settings = replace(settings, target=dataset.outcome)
-    if needs_target and settings.target is None:
+def named_columns(settings: Settings) -> list[str]:
+    """Those that a reader will be asked for by name."""
+    return [
+        *settings.roles.values(),
+        *settings.targets,
+        *settings.always,
+        *filter(None, [settings.id]),
+    ]
+
+
+def with_default_target(settings: Settings, of_format: str | None, needed: bool) -> Settings:
+    if settings.targets:
+        return settings
+    if settings.target is None and of_format not in settings.always:
+        settings = replace(settings, target=of_format)
+    if needed and settings.target is None:
         raise UsageError(NO_TARGET)
-    if needs_target:
-        needed = memory.for_run(dataset.source.rows, len(dataset.source.names))
-        memory.require(needed, resources.memory)
-    table = _assemble(dataset, settings, placement, resources)
-    if placement.preallocation is not None:
-        table.origin = dataset  # with memory to spare, freeing a wide file's metadata is lost time
-    return table
+    return settings
 
 
-def table_from_frame(data: Any, settings: Settings, resources: Resources) -> Table:
-    from featcut.readers.typed.frames import open_frame
-
-    source: Source
-    if hasattr(data, "tocsr"):
-        from featcut.readers.matrices.grid import sparse_grid
-        from featcut.readers.matrices.source import UnnamedSource
-
-        source = UnnamedSource("The data", sparse_grid("The data", data), resources)
-        source.format = "array"
-    else:
-        source = open_frame(data, settings, resources)
-    if not source.rows or not len(source.names):
-        raise DataError("The data has no rows or no columns.")
-    no_roles: dict[str, Any] = dict.fromkeys(ROLES) | {"task": None}
-    return _assemble(Dataset(source), replace(settings, **no_roles), Placement(), resources)
-
-
-def spelled_as(table: Table, settings: Settings) -> Settings:
-    """The settings with their covariates in the table's letter case."""
-    return _respelled(settings, respellings(settings.always, table.names))
+def require_room(source: Source, resources: Resources) -> None:
+    memory.require(memory.for_run(source.rows, len(source.names)), resources.memory)
 
 
 def _respelled(settings: Settings, spellings: dict[str, str]) -> Settings:
@@ -93,7 +62,7 @@ def _respelled(settings: Settings, spellings: dict[str, str]) -> Settings:
     return replace(settings, **names)
 
 
-def _assemble(
+def assemble(
     dataset: Dataset, settings: Settings, placement: Placement, resources: Resources
 ) -> Table:
     source = dataset.source
@@ -101,6 +70,9 @@ def _assemble(
     settings = _respelled(settings, dataset.respellings(named))
     _check_names(dataset, settings)
     in_roles = list(settings.roles.values())
+    taken = {*in_roles, *settings.always, *settings.exclude, *source.index, settings.id}
+    outcomes = [name for name in dataset.matching(settings.targets) if name not in taken]
+    in_roles += outcomes
     covariates = [name for name in dict.fromkeys(settings.always) if name in dataset.outside]
     candidates = dataset.id_candidates(settings.id, [*in_roles, *settings.always])
     describing = _describing(dataset, [*in_roles, *settings.always])
@@ -123,14 +95,12 @@ def _assemble(
     if source.sample_ids is not None and (repeated := source.sample_ids.is_duplicated()).any():
         shared = source.sample_ids.filter(repeated).unique(maintain_order=True)
         notes.append(f"Several samples share a name, and all were kept: {some(shared)}.")
-    roles = pl.DataFrame(
-        {
-            role: dataset.role(
-                without_codes(columns[name], settings.missing_codes).alias(name), role, notes
-            )
-            for role, name in settings.roles.items()
-        }
-    )
+
+    def as_role(name: str, role: str) -> pl.Series:
+        column = without_codes(columns[name], settings.missing_codes)
+        return dataset.role(column.alias(name), role, notes)
+
+    roles = pl.DataFrame({role: as_role(name, role) for role, name in settings.roles.items()})
     is_column = source.sample_ids is None and not source.joins_by_position
     id_column = ids.name if ids is not None and is_column else None
     set_aside = source.set_aside | dict.fromkeys(
@@ -150,6 +120,8 @@ def _assemble(
         target=settings.target,
         set_aside=set_aside,
         variants=source.variants,
+        covariates=list(settings.always),
+        outcomes=pl.DataFrame({name: as_role(name, "target") for name in outcomes}),
         id_column=id_column,
         format=source.format,
         features_in_rows=source.features_in_rows,
@@ -177,6 +149,10 @@ def _assemble(
         words = Words(source.rows, resources.memory, None)  # the covariates' describe nothing
     described = {name: without_codes(columns[name], settings.missing_codes) for name in describing}
     add_descriptors(dataset, table, described, words, typed, ids)
+    if source.kinds is not None:
+        kinds = source.kinds.filter(table.usable[: len(source.kinds)]).unique(maintain_order=True)
+        blocks = {kind: (source.kinds == kind).arg_true().to_numpy().astype(int) for kind in kinds}
+        table.blocks = blocks if len(blocks) > 1 else {}
     return table
 
 
@@ -192,7 +168,11 @@ def _describing(dataset: Dataset, taken: list[str]) -> list[str]:
 def _extend(table: Table, compact: Matrix, added: Table, forced: Mask) -> None:
     """Gives the table its sparse or packed matrix, followed by the `added` covariates."""
     width = len(compact.shift)
-    table.matrix = ExtendedMatrix(compact, added.matrix) if len(added.names) else compact
+    table.matrix = (
+        JoinedMatrix([Part.whole(compact), Part.whole(added.matrix)])
+        if len(added.names)
+        else compact
+    )
     table.levels = {width + column: levels for column, levels in added.levels.items()}
     table.notes += added.notes
     counters = numeric_identifiers(table.matrix, table.names, table.usable & ~forced)

@@ -16,7 +16,7 @@ from featcut.readers.columns.identifiers import (
     id_candidates,
     may_be_ids,
 )
-from featcut.readers.columns.names import among, respelled, respellings, some
+from featcut.readers.columns.names import among, matching, respelled, respellings, some
 from featcut.readers.formats import open_source
 from featcut.readers.joins.labels import LabelFile
 from featcut.readers.source import Source
@@ -55,6 +55,9 @@ class Dataset:
         if found:
             self.notes.append(f"Took {some(found.values())} for {some(found)}.")
         return found
+
+    def matching(self, patterns: Collection[str]) -> list[str]:
+        return matching(patterns, self.known) if patterns else []
 
     def lacking(self, names: Collection[str]) -> list[str]:
         wanted = pl.Series(list(names), dtype=pl.String)
@@ -135,7 +138,7 @@ def open_dataset(
     scratch: Path | None = None,
 ) -> Dataset:
     """The file as it lies; `orient_for_labels` settles the orientation."""
-    labels = LabelFile(settings, resources, wanted, scratch) if settings.labels else None
+    labels = LabelFile.open(settings, resources, wanted, scratch) if settings.labels else None
     return Dataset(open_source(path, settings, resources, wanted, scratch), labels)
 
 

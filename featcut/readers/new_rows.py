@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,10 +11,9 @@ import polars as pl
 
 from featcut.arrays import Floats
 from featcut.data.variants import Variant
-from featcut.errors import LackingColumnsError
 from featcut.phrases import counted
 from featcut.readers.columns.exact import as_numbers, as_text, numbers_of_text
-from featcut.readers.columns.names import among, quoted, respellings, some, suggestion
+from featcut.readers.columns.names import among, quoted, respellings, some
 from featcut.readers.columns.spelling import folded, present_text
 from featcut.readers.dataset import Dataset, open_dataset, orient_for_labels, try_transposed
 from featcut.readers.genotypes.alleles import find_variants
@@ -35,58 +35,86 @@ class RowSums(NamedTuple):
     needed: Collection[str]  # the columns that are wanted for themselves too
 
 
-class NewRows:
-    """Types come from the arguments, so a single row reads as it would among many."""
+@dataclass(frozen=True)
+class Needs:
+    """What is wanted of a file. Types come from here, so one row reads as it would among many."""
 
-    def __init__(
-        self,
-        path: Path,
-        settings: Settings,
-        resources: Resources,
-        numeric: list[str],
-        categories: dict[str, list[str]],
-        optional: list[str],
-        variants: dict[str, Variant] | None = None,
-        zero_if_absent: Collection[str] = (),
-        covariates: Collection[str] = (),
-        sums: RowSums | None = None,
-        batch: str | None = None,
-    ) -> None:
-        optional = optional if batch is None else [*optional, batch]
-        needed = [*numeric, *categories]
-        wanted = list(dict.fromkeys([*needed, *optional]))
+    numeric: list[str]
+    categories: dict[str, list[str]]
+    optional: list[str] = field(default_factory=list)  # read if the file has them
+    labels: list[str] = field(default_factory=list)  # the same, but never taken for amounts
+    variants: dict[str, Variant] = field(default_factory=dict)
+    zero_if_absent: Collection[str] = ()
+    covariates: Collection[str] = ()
+    sums: list[RowSums] = field(default_factory=list)
+
+    @property
+    def needed(self) -> list[str]:
+        return [*self.numeric, *self.categories]
+
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys([*self.needed, *self.optional, *self.labels]))
+
+    def renamed(self, names: dict[str, str]) -> Needs:
+        """Only these columns, under these other names."""
+
+        def own(listed: Collection[str]) -> list[str]:
+            return [names[name] for name in listed if name in names]
+
+        return Needs(
+            own(self.numeric),
+            {names[name]: each for name, each in self.categories.items() if name in names},
+            own(self.optional),
+            own(self.labels),
+            {names[name]: each for name, each in self.variants.items() if name in names},
+            set(own(self.zero_if_absent)),
+            own(self.covariates),
+            [
+                each._replace(columns=own(each.columns), needed=own(each.needed))
+                for each in self.sums
+                if each.columns[0] in names
+            ],
+        )
+
+    def with_absent(self, rows: pl.DataFrame, absent: list[str]) -> pl.DataFrame:
+        """With an empty column for each of these."""
+        kinds = {name: pl.String if name in self.categories else pl.Float64 for name in absent}
+        return rows.with_columns(pl.lit(None, kind).alias(name) for name, kind in kinds.items())
+
+
+class NewRows:
+    """The needed columns that the file lacks are `absent`, and come empty."""
+
+    def __init__(self, path: Path, settings: Settings, resources: Resources, needs: Needs) -> None:
+        self._needs, numeric, optional = needs, needs.numeric, [*needs.optional, *needs.labels]
+        needed, wanted = needs.needed, needs.names
         self._dataset = dataset = open_dataset(path, settings, resources, wanted)
         if dataset.source.variants.is_empty():
             _orient(dataset, needed, settings)
-        _prefer_measurements(dataset.source, set(numeric).difference(covariates))
-        known = variants or {}
-        variants = {name: known[name] for name in wanted if name in known}
+        _prefer_measurements(dataset.source, set(numeric).difference(needs.covariates))
+        variants = {name: needs.variants[name] for name in wanted if name in needs.variants}
         found = find_variants(dataset.source, variants, set(needed))
         self._flipped = [name for name in wanted if name in found and found[name].flipped]
         self._spelled = {name: found[name].name if name in found else name for name in wanted}
         self._spelled |= dataset.respellings([name for name in wanted if name not in found])
         lacking = dataset.lacking([self._spelled[name] for name in needed])
         # A file that has none of the columns is the wrong file.
-        self._zeros = [
-            name for name in lacking if name in zero_if_absent and len(lacking) < len(needed)
-        ]
-        absent = set(self._zeros)
-        if lacking := [name for name in lacking if name not in absent]:
-            raise LackingColumnsError(
-                f"{dataset.source.title} lacks {some(lacking)}, which the model needs. "
-                + suggestion(lacking[0], dataset.known),
-                lacking,
-            )
-        named_absent, self._sums = some(self._zeros), self._row_sums(sums, absent)
-        if sums is not None and self._sums:
-            unread = set(sums.columns).difference(sums.needed, optional)
-            needed, numeric, self._zeros = (
-                [name for name in names if name not in unread]
-                for names in (needed, numeric, self._zeros)
-            )
-            self._spelled = {name: own for name, own in self._spelled.items() if name not in unread}
-        numeric = [name for name in numeric if name not in absent]
-        self._numeric, self._categories = numeric, categories
+        zeros = needs.zero_if_absent if len(lacking) < len(needed) else ()
+        self._zeros = [name for name in lacking if name in zeros]
+        self.absent, self.known = [name for name in lacking if name not in zeros], dataset.known
+        absent, named_absent, self._sums = set(self._zeros), some(self._zeros), {}
+        unread = set(self.absent)
+        for sums in needs.sums:
+            if (found_sums := self._row_sums(sums, absent)) is not None:
+                self._sums[sums.name] = found_sums
+                unread |= set(sums.columns).difference(sums.needed, optional)
+        needed, self._numeric, self._zeros = (
+            [name for name in names if name not in unread]
+            for names in (needed, [n for n in numeric if n not in absent], self._zeros)
+        )
+        self._categories = {n: own for n, own in needs.categories.items() if n not in unread}
+        self._spelled = {name: own for name, own in self._spelled.items() if name not in unread}
         self._batch_cells = min(_MOST_CELLS, resources.memory // _WORKING_BYTES)
         # A few cells are read in one pass with the IDs.
         many = dataset.source.rows * len(needed) > self._batch_cells
@@ -99,9 +127,10 @@ class NewRows:
         )
         is_unnamed = ids is not None and ids.name.startswith("__index_level_")
         self.ids = ids.alias("id") if ids is not None and is_unnamed else ids
-        self._matched = dataset.labels.matched if dataset.labels else None
-        if self.ids is not None and self._matched is not None:
-            self.ids = self.ids.filter(self._matched)
+        self.keys, self._matched = self.ids, None  # keys join the rows to those of other files
+        if (labels := dataset.labels) is not None and labels.ids is not None:
+            self.keys, self._matched = labels.ids.drop_nulls(), labels.ids.is_not_null()
+            self.ids = None if self.ids is None else self.ids.filter(self._matched)
         self._notes = [*dataset.source.notes, *dataset.notes]
         if absent:
             self._notes.append(
@@ -114,7 +143,7 @@ class NewRows:
             )
         self._optional = {
             name: dataset.role(
-                self._held[spelled], "batch" if name == batch else "target", self._notes
+                self._held[spelled], "batch" if name in needs.labels else "target", self._notes
             )
             for name, spelled in self._spelled.items()
             if name in optional and name not in needed and spelled in self._held
@@ -122,17 +151,15 @@ class NewRows:
         self._stray_cells: Counter[str] = Counter()
         self._stray_examples: dict[str, str] = {}
 
-    def _row_sums(self, sums: RowSums | None, absent: set[str]) -> dict[str, pl.Series]:
-        if sums is None:
-            return {}
+    def _row_sums(self, sums: RowSums, absent: set[str]) -> pl.Series | None:
         source, present = self._dataset.source, [n for n in sums.columns if n not in absent]
         positions = source.positions(self._spelled[name] for name in present)
         if len(positions) < len(present):
-            return {}
+            return None
         if (found := source.row_sums(list(positions.values()), sums.of)) is None:
-            return {}
+            return None
         found += (len(sums.columns) - len(present)) * sums.of(np.zeros((1, 1)))
-        return {sums.name: pl.Series(np.ascontiguousarray(found.T))}
+        return pl.Series(np.ascontiguousarray(found.T))
 
     @property
     def count(self) -> int:
@@ -143,7 +170,7 @@ class NewRows:
         """In input order. `outputs` is how many cells the caller will make of each row."""
         source, start = self._dataset.source, 0
         self._stray_cells.clear()
-        rows = max(1, self._batch_cells // (len(self._spelled) + outputs))
+        rows = max(1, self._batch_cells // (1 + len(self._spelled) + outputs))
         positions = list(self._streamed.values())
         for columns in source.batches(positions, rows) if positions else [[]]:
             size = len(columns[0]) if columns else source.rows
@@ -152,7 +179,7 @@ class NewRows:
             typed |= {n: c.slice(start, size) for n, c in (self._optional | self._sums).items()}
             typed |= {name: 2 - typed[name] for name in self._flipped if name in typed}
             typed |= dict.fromkeys(self._zeros, pl.zeros(size, pl.Int64, eager=True))
-            batch = pl.DataFrame(typed)
+            batch = self._needs.with_absent(pl.DataFrame(typed, height=size), self.absent)
             if self._matched is not None:
                 batch = batch.filter(self._matched.slice(start, size))
             yield from batch.iter_slices(rows)

@@ -51,6 +51,7 @@ class Source(ABC):
         self.unclear: dict[str, str] = {}  # names that cannot be asked for, each with its message
         self.outcome: str | None = None  # where the format itself says which column it is
         self.variants = no_variants()
+        self.kinds: pl.Series | None = None  # per column, where a file holds several assays
         self.is_annotated = False  # then each column is a measurement, whatever its name or values
         self.categorical: set[str] = set()  # extras that are levels, even if spelled as numbers
         self.measured: set[str] = set()  # extras that name a subject only if their name says so

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from featcut.errors import DataError
-from featcut.model.saved import Model
+from featcut.model.panel import Panel
 from featcut.report.groups import merged_groups
 from featcut.report.text import STAND_IN_CORRELATION, confirmed_features, q_text
 from featcut.results.layout import MODEL
@@ -33,6 +33,14 @@ _ROLES = {
 
 def explain_column(folder: Path, name: str) -> str:
     saved = Saved([folder])
+    if not (outcomes := saved.summary.outcomes):
+        return _explained(saved, name)
+    if name in outcomes:
+        return f"'{name}' is an outcome (--target), so it was never a candidate.\n"
+    return "\n".join(f"For '{each}':\n{_explained(saved.of(each), name)}" for each in outcomes)
+
+
+def _explained(saved: Saved, name: str) -> str:
     paragraphs = _never_a_candidate(saved, name) or _candidate(saved, name)
     return "\n\n".join("\n".join(lines) for lines in paragraphs if lines) + "\n"
 
@@ -117,7 +125,9 @@ def _steps(saved: Saved, rows: dict[str, Row | None]) -> tuple[list[str], str | 
                 lines.append(f"  {stage:10}cut       not scored")
             continue
         if row["rank"] is None and row["kept"]:
-            lines.append(f"  {stage:10}kept      by --always, without a score")
+            is_covariate, left = row["name"] in saved.settings.always, None
+            why = "by --always, without a score" if is_covariate else "from another outcome's list"
+            lines.append(f"  {stage:10}kept      {why}")
             continue
         details = []
         if row["rank"] is not None:
@@ -175,7 +185,7 @@ def _evidence(saved: Saved, feature: Evidence) -> list[str]:
         facts["stand-ins"] = "; ".join(
             f"{s.column} ({s.correlation:.2f})" for s in feature.stand_ins
         )
-    groups = merged_groups(Model.load(saved.find(MODEL)))
+    groups = merged_groups(Panel.load(saved.find(MODEL)).model_of(saved.summary.target))
     for loadings in (group.loadings for group in groups if name in group.loadings):
         others = ", ".join(other for other in loadings if other != name)
         facts["merged group"] = f"with {others}; its loading is {loadings[name]:.2f}"

@@ -41,9 +41,15 @@ def _in_training_range(x: str, standard: Standard) -> str:
 
 
 class Formulas:
-    """`cell` refers to a column or a step by its name, and `row` to the row map's columns."""
+    """`cell` refers to a column or a step by its name, and `row` to a row map's columns."""
 
-    def __init__(self, model: Model, cell: Callable[[str], str], row: str) -> None:
+    def __init__(
+        self,
+        model: Model,
+        cell: Callable[[str], str],
+        row: Callable[[RowNormalisation], str],
+        prefix: str = "",
+    ) -> None:
         if model.forest is not None:
             raise DataError(
                 "This model has trees, which no formula can show. Run again with --linear for a "
@@ -51,14 +57,18 @@ class Formulas:
             )
         self._model, self._cell, self.steps = model, cell, list[Step]()
         self._taken = {*model.numeric_columns, *model.categories}
-        self._offset, self._factor = (
-            self._row_steps(model.row_map, row) if model.row_map else ("", "")
-        )
+        self._prefix = prefix
+        self._row_maps = [(each, self._row_steps(each, row(each))) for each in model.row_maps]
+        gaps = {
+            n: self._add(n, f"IF(ISNUMBER({cell(own)}), 0, 1)") for n, own in model.gaps.items()
+        }
+        self._cell = lambda name: gaps.get(name) or cell(name)
         self._inputs = [self._input_step(each) for each in model.inputs]
         self._prediction_steps(self._sums())
 
     def _add(self, name: str, formula: str, *addends: str) -> str:
         """Returns the reference to the new step."""
+        name = self._prefix + name
         while name in self._taken:
             name += "'"
         self._taken.add(name)
@@ -120,7 +130,10 @@ class Formulas:
         tests += [f"{cell} <> {_number(code)}" for cell in cells for code in each.codes]
         valid = f"AND({', '.join(tests)})" if tests[1:] else tests[0]
         if each.row_mapped:
-            cells = [f"({cell}{self._offset}) * {self._factor}" for cell in cells]
+            offset, factor = next(
+                own for whole, own in self._row_maps if each.column in whole.columns
+            )
+            cells = [f"({cell}{offset}) * {factor}" for cell in cells]
         x = _held(" - ".join(cells), each.least, each.most)
         if each.log is not None:
             x = f"({x} - {_number(each.log.center)})" if each.log.center else f"({x})"

@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from featcut.model.saved import Model
 from featcut.phrases import counted
-from featcut.report import answer, performance, text
+from featcut.report import answer, outcomes, performance, text
 from featcut.report.effect_figures import effect_figures
 from featcut.report.forest_plots import forest_plots
 from featcut.report.groups import merged_groups
@@ -29,6 +29,7 @@ from featcut.version import __version__
 
 _LONGEST_NAME = 200
 _LONG_NAME = 24
+_MOST_OUTCOMES = 30
 # A long name may break after a separator, or where a capital follows a small letter.
 _BREAKS = re.compile(r"(?<=[_|;:./+,=])(?=[^_|;:./+,=])|(?<=[a-z])(?=[A-Z])")
 
@@ -63,6 +64,8 @@ def render_report(places: list[Path]) -> str:
     """Each saved file is taken from the first of `places` that has it."""
     saved = Saved(places)
     summary, merge = saved.summary, saved.facts(MergeFacts)
+    if summary.outcomes:
+        return _of_outcomes(saved)
     return _TEMPLATES.get_template("report.html").render(
         summary=summary,
         settings=saved.settings,
@@ -77,13 +80,45 @@ def render_report(places: list[Path]) -> str:
     )
 
 
+def _of_outcomes(saved: Saved) -> str:
+    summary = saved.summary
+    numbered = enumerate(summary.outcomes.items(), 1)
+    shown = [(n, name, own) for n, (name, own) in numbered if own.features][:_MOST_OUTCOMES]
+    return _TEMPLATES.get_template("outcomes.html").render(
+        summary=summary,
+        table_line=text.table_line(summary),
+        score_line=text.score_line(summary),
+        warnings=answer.warnings(saved),
+        rate=text.confirming_rate(summary),
+        lines=[
+            "; ".join([outcomes.outcome_line(name, own), *text.block_lines(own)])
+            for name, own in summary.outcomes.items()
+        ],
+        shown=[
+            {"number": number, "name": name, "cells": outcomes.cells(own)}
+            | _of_predictions(saved.of(name))
+            for number, name, own in shown
+        ],
+    )
+
+
+def _of_predictions(saved: Saved) -> dict[str, Any]:
+    summary, found, plots = saved.summary, saved.summary.performance, None
+    if summary.has_held_out_rows and summary.features and summary.task is not None:
+        held_out = partial(saved.parquet, HELD_OUT)
+        plots = prediction_plots(summary.task, list(summary.classes), held_out, found)
+    return {
+        "plots": plots,
+        "metrics": found and performance.metric_rows(found, summary.score, summary.positive),
+        "details": performance.detail_tables(found, summary.score.metric) if found else [],
+    }
+
+
 def _of_the_model(saved: Saved, merge: MergeFacts) -> dict[str, Any]:
     summary, model = saved.summary, Model.load(saved.find(MODEL))
-    found, plots = summary.performance, None
-    if summary.has_held_out_rows and summary.features:
-        held_out = partial(saved.parquet, HELD_OUT)
-        plots = prediction_plots(model.task, model.classes, held_out, found)
-    return {
+    found = summary.performance
+    return _of_predictions(saved) | {
+        "blocks": performance.block_table(summary),
         "score_name": text.score_name(summary),
         "score_meaning": answer.score_meaning(saved),
         "no_signal_reasons": [] if saved.has_signal else answer.no_signal_reasons(saved),
@@ -99,25 +134,28 @@ def _of_the_model(saved: Saved, merge: MergeFacts) -> dict[str, Any]:
         "spectrum": spectrum_figure(saved),
         "groups": merged_groups(model),
         "left_apart": merge.left_apart,
-        "plots": plots,
-        "metrics": found and performance.metric_rows(found, summary.score, summary.positive),
-        "details": performance.detail_tables(found, summary.score.metric) if found else [],
         "methods": methods_paragraph(saved) if saved.has_signal else None,
     }
 
 
-def render_evaluation(evaluation: Evaluation, predictions: pl.DataFrame) -> str:
-    def columns(*names: str) -> pl.DataFrame:
-        return pl.DataFrame([predictions[name] for name in names or predictions.columns])
+def render_evaluation(found: list[tuple[Evaluation, pl.DataFrame]]) -> str:
+    """Of each outcome's evaluation and predictions."""
 
-    return _TEMPLATES.get_template("evaluation.html").render(
-        evaluation=evaluation,
-        headline=performance.evaluation_headline(evaluation),
-        metrics=performance.metric_rows(evaluation, evaluation.score, evaluation.positive),
-        details=performance.detail_tables(evaluation, evaluation.score.metric),
-        plots=prediction_plots(evaluation.task, list(evaluation.confusion), columns, evaluation),
-        version=__version__,
-    )
+    def part(evaluation: Evaluation, predictions: pl.DataFrame) -> dict[str, Any]:
+        def columns(*names: str) -> pl.DataFrame:
+            return pl.DataFrame([predictions[name] for name in names or predictions.columns])
+
+        classes = list(evaluation.confusion)
+        return {
+            "evaluation": evaluation,
+            "headline": performance.evaluation_headline(evaluation),
+            "metrics": performance.metric_rows(evaluation, evaluation.score, evaluation.positive),
+            "details": performance.detail_tables(evaluation, evaluation.score.metric),
+            "plots": prediction_plots(evaluation.task, classes, columns, evaluation),
+        }
+
+    parts = [part(*each) for each in found]
+    return _TEMPLATES.get_template("evaluation.html").render(parts=parts, version=__version__)
 
 
 def _is_whole_run(saved: Saved) -> bool:

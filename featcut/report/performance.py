@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 
 from featcut.phrases import counted
-from featcut.report.text import outliers_line
-from featcut.results.performance import Evaluation, Performance, Score
+from featcut.report.text import block_figures, outliers_line
+from featcut.results.performance import Evaluation, Evaluations, Performance, Score, mean_score
+from featcut.results.summary import Summary
+from featcut.results.versioned import encode_json
 
 _NAMES = {
     "auc": "AUC",
@@ -78,6 +80,14 @@ def detail_tables(found: Performance, metric: str | None) -> list[Titled]:
     return tables
 
 
+def block_table(summary: Summary) -> Table:
+    compared = [f"{summary.score.metric} alone", "loss without"] * summary.settings.compare_blocks
+    rows = [
+        [b.block, f"{b.columns:,}", f"{b.selected:,}", *block_figures(b)] for b in summary.blocks
+    ]
+    return [["block", "columns", "selected", *compared], *rows] if rows else []
+
+
 def _time(median: float | None) -> str:
     return "not reached" if median is None else f"{median:.4g}"
 
@@ -102,7 +112,20 @@ def evaluation_headline(evaluation: Evaluation) -> str:
     )
 
 
-def evaluation_lines(evaluation: Evaluation) -> list[str]:
+def evaluation_json(evaluations: list[Evaluation]) -> bytes:
+    if len(evaluations) == 1:
+        return encode_json(evaluations[0])
+    score = mean_score([each.score for each in evaluations])
+    return encode_json(Evaluations(score, {each.target: each for each in evaluations}))
+
+
+def evaluation_lines(evaluations: list[Evaluation]) -> list[str]:
+    if len(evaluations) == 1:
+        return _lines_of(evaluations[0])
+    return [line for each in evaluations for line in ("", f"{each.target}:", *_lines_of(each))][1:]
+
+
+def _lines_of(evaluation: Evaluation) -> list[str]:
     tables = [metric_rows(evaluation, evaluation.score, evaluation.positive)]
     if confusion := evaluation.confusion:
         rows = [[true, *(f"{n:,}" for n in own.values())] for true, own in confusion.items()]

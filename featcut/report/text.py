@@ -1,9 +1,12 @@
 """A summary in plain sentences."""
 
+from msgspec.structs import astuple
+
 from featcut import tuning
 from featcut.phrases import counted, named_rows
 from featcut.results.performance import Score
 from featcut.results.summary import (
+    BlockFacts,
     Facts,
     Jump,
     LassoFacts,
@@ -42,7 +45,7 @@ def reading_lines(facts: TableFacts) -> list[str]:
         "rows": [f"{facts.rows:,} usable, {facts.rows_dropped:,} without an outcome"],
         "columns": [f"{facts.columns:,} candidates, {facts.categorical:,} categorical"],
         "missing cells": [f"{facts.missing_cells:,}"],
-        "task": [facts.task or "none without --target"],
+        "task": [facts.task or "none without a single --target"],
         "classes": [f"{label}: {count:,}" for label, count in facts.classes.items()],
         "positive": [facts.positive] if facts.positive else [],
         "batch": [facts.batch] if facts.batch else [],
@@ -149,6 +152,22 @@ def score_line(summary: Summary) -> str:
     if nothing:
         return f"No feature adds to the --always covariates. For them alone, {line}"
     return line[0].upper() + line[1:]
+
+
+def block_figures(block: BlockFacts) -> list[str]:
+    """Its score alone and the loss without it, each with its interval; none if not compared."""
+    figures = astuple(block)[3:]
+    pairs = () if None in figures else (figures[:3], figures[3:])
+    return ["{:z.3f} ({:z.3f} to {:z.3f})".format(*each) for each in pairs]
+
+
+def block_lines(summary: Summary) -> list[str]:
+    titles = f"; {summary.score.metric} alone ", "; loss without it "
+    return [
+        f"block {each.block}: {each.selected:,} of {counted(each.columns, 'column')}"
+        + "".join(map(str.__add__, titles, block_figures(each), strict=False))
+        for each in summary.blocks
+    ]
 
 
 def outliers_line(score: Score) -> str:

@@ -8,7 +8,8 @@ PRIVATE = ".featcut"  # the copy of the data and the stages' records
 MANIFEST = ".featcut.json"  # which files are featcut's own
 PREVIOUS = ".featcut-previous"  # the last run with features, until another one has finished
 MODEL, SUMMARY, FEATURES, REPORT = "model.json", "summary.json", "features.txt", "report.html"
-BATCHES = "batches.csv"
+BATCHES, BLOCKS = "batches.csv", "blocks.csv"
+OUTCOME = "outcome"  # with several, the first column of each table
 HELD_OUT, CLASSES, TRAINING_ROWS = "held_out.parquet", "classes.csv", "training_rows.parquet"
 SHOWN_MOVES = 30  # of the search, in the summary and the report
 # What the report reads from the CSV files. Names come from the summary, where they are exact.

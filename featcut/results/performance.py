@@ -1,5 +1,7 @@
 """How well some predictions did: a run's held-out ones, or a saved model's on another table."""
 
+from statistics import fmean
+
 from msgspec import Struct
 
 from featcut.settings import Task
@@ -14,6 +16,15 @@ class Score(Struct, kw_only=True):
     # Rows, from 1, whose outcome looks like a slip of the pen. The value counts them all the same.
     outliers: list[int] = []
     value_without_outliers: float | None = None
+
+
+def mean_score(scores: list[Score]) -> Score:
+    """Of several outcomes. The mean of their intervals' ends is wide enough however they relate."""
+    metric = "mean " + " and ".join(dict.fromkeys(str(each.metric) for each in scores))
+    if not (known := [each for each in scores if each.value is not None]):
+        return Score(metric=metric, method=scores[0].method)
+    ends = {end: fmean(getattr(each, end) for each in known) for end in ("value", "low", "high")}
+    return Score(metric=metric, method=known[0].method, **ends)  # type: ignore[arg-type]
 
 
 class CalibrationBin(Struct):
@@ -63,3 +74,10 @@ class Evaluation(Performance, kw_only=True):
     features: list[str]
     drift: dict[str, str]
     notes: list[str]
+
+
+class Evaluations(Struct):
+    """The same for several outcomes."""
+
+    score: Score  # their mean
+    outcomes: dict[str, Evaluation]

@@ -6,10 +6,11 @@ from pathlib import Path
 import polars as pl
 
 from featcut.errors import DataError
-from featcut.results.layout import CSV_NUMBERS, SUMMARY
-from featcut.results.summary import StageFacts, Summary
+from featcut.results.layout import CSV_NUMBERS, OUTCOME, SUMMARY
+from featcut.results.summary import Facts, StageFacts, Summary
 from featcut.results.version_1 import upgrade_summary
 from featcut.results.versioned import damaged, decode_versioned
+from featcut.settings import Settings
 
 _UNREADABLE = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 
@@ -29,8 +30,25 @@ class Saved:
         self.summary = decode_versioned(
             self.find(SUMMARY), Summary, lambda content: upgrade_summary(content, self.find)
         )
-        self.settings = self.summary.settings
-        self.stages = {stage.name: stage for stage in self.summary.stages}
+        self._outcome: str | None = None
+
+    def of(self, outcome: str) -> Saved:
+        """What is saved of one among several outcomes."""
+        own = Saved.__new__(Saved)
+        own._places, own.summary, own._outcome = (
+            self._places,
+            self.summary.outcomes[outcome],
+            outcome,
+        )
+        return own
+
+    @property
+    def settings(self) -> Settings:
+        return self.summary.settings
+
+    @property
+    def stages(self) -> dict[str, Facts]:
+        return {stage.name: stage for stage in self.summary.stages}
 
     @property
     def has_signal(self) -> bool:
@@ -63,6 +81,11 @@ class Saved:
     def parquet(self, name: str, *columns: str, most: int | None = None) -> pl.DataFrame:
         """These columns, or all."""
         table = read_parquet(file := self.find(name), most)
+        if self._outcome is not None and OUTCOME in table:
+            table = table.filter(pl.col(OUTCOME) == self._outcome).drop(OUTCOME)
+            table = table[
+                [column.name for column in table if column.count() or column.name in columns]
+            ]
         if lacking := [column for column in columns if column not in table]:
             raise damaged(file, f"it has no column {lacking[0]!r}")
         return pl.DataFrame([table[column] for column in columns]) if columns else table

@@ -146,6 +146,20 @@ class BatchEffect(Struct):
     high: float | None
 
 
+class BlockFacts(Struct):
+    """A row of blocks.csv. The figures are there with --compare-blocks."""
+
+    block: str
+    columns: int
+    selected: int
+    score_alone: float | None = None
+    score_alone_low: float | None = None
+    score_alone_high: float | None = None
+    loss_without: float | None = None
+    loss_without_low: float | None = None
+    loss_without_high: float | None = None
+
+
 class Summary(TableFacts, kw_only=True):
     format_version: int = FORMAT_VERSION
     featcut_version: str
@@ -161,6 +175,8 @@ class Summary(TableFacts, kw_only=True):
     performance: Performance | None = None  # of the held-out predictions
     markers: dict[str, list[Marker]] = {}  # the best of each class
     batch_effects: list[BatchEffect] = []  # of the leading features in the first batches
+    blocks: list[BlockFacts] = []
+    outcomes: dict[str, Summary] = {}  # with several, each one's own
     settings: Settings
     command: str
 

@@ -1,5 +1,6 @@
 """JSON files that carry the format's version."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ import msgspec
 from featcut.errors import DataError
 
 FORMAT_VERSION = 3
+_NUMBERS = re.compile(rb"\[\n[-+.,\de\s]+\]")
 
 
 def damaged(file: Path, cause: object) -> DataError:
@@ -17,7 +19,9 @@ def damaged(file: Path, cause: object) -> DataError:
 
 
 def encode_json(content: msgspec.Struct) -> bytes:
-    return msgspec.json.format(msgspec.json.encode(content), indent=1) + b"\n"
+    """Indented, but with each list of numbers on one line."""
+    text = msgspec.json.format(msgspec.json.encode(content), indent=1)
+    return _NUMBERS.sub(lambda found: b"".join(found[0].split()), text) + b"\n"
 
 
 def decode_versioned[Content](

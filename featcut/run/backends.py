@@ -6,7 +6,7 @@ from functools import partial
 from importlib import import_module
 
 from featcut import memory
-from featcut.data.matrix.dense import DenseMatrix
+from featcut.data.matrix.joined import held_bytes
 from featcut.executors import Backend, on_threads
 from featcut.learners.lasso import selection
 from featcut.learners.lasso.trees import TREE_MODULE
@@ -44,6 +44,5 @@ def backend_for(study: Study, workers: list[Worker]) -> Backend:
         worker.stop()
     if resources.threads > 1 and not settings.linear:
         import_module(TREE_MODULE)  # two threads that import at once can deadlock
-    in_memory = isinstance(matrix, DenseMatrix) and matrix.file is None
     held = memory.beside_cells(matrix.rows, columns, study.catalog.outputs)
-    return on_threads(resources, held + 4 * matrix.rows * columns * in_memory)
+    return on_threads(resources, held + held_bytes(matrix))

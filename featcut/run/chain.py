@@ -3,8 +3,10 @@
 Only this module decides what runs. Where a pipe leaves a stage out, it makes up for it silently.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import cast
 
 import polars as pl
 from msgspec import structs
@@ -18,6 +20,7 @@ from featcut.stages.lasso import lasso, without_selection
 from featcut.stages.merge import merge, require_mergeable
 from featcut.stages.plan import Plan
 from featcut.stages.screen import screen
+from featcut.stages.shared_list import share
 from featcut.stages.study import Study
 from featcut.stages.swap import list_size, swap
 from featcut.stages.values import Candidates, Fitted, Screened, Searched, StageResult, Value
@@ -37,12 +40,26 @@ def everything(study: Study) -> Candidates:
     return Candidates(study.candidates, foreign=False)
 
 
-def run_stages(plan: Plan) -> dict[str, StageResult[Value]]:
-    results: dict[str, StageResult[Value]] = {}
-    value: Value | None = None
+def run_stages(*plans: Plan) -> dict[str, list[StageResult[Value]]]:
+    """All five, on a plan for each outcome."""
+    results: dict[str, list[StageResult[Value]]] = {}
+    values = None
     for stage in STAGES:
-        results[stage] = run_stage(plan, stage, value)
-        value = results[stage].value
+        results[stage] = run_for_each(plans, stage, values)
+        values = [result.value for result in results[stage]]
+    return results
+
+
+def run_for_each(
+    studies: Sequence[Study], stage: str, incoming: list[Value] | None
+) -> list[StageResult[Value]]:
+    """Each outcome is screened, searched and fitted by itself; then their lists become one."""
+    values = [None] * len(studies) if incoming is None else incoming
+    if stage == "variance":  # it sees no outcome
+        return [run_stage(studies[0], stage, values[0])] * len(studies)
+    results = [run_stage(study, stage, own) for study, own in zip(studies, values, strict=True)]
+    if stage == "lasso" and len(studies) > 1:
+        return list(share(cast(list[Plan], studies), cast(list[StageResult[Fitted]], results)))
     return results
 
 

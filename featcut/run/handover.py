@@ -8,7 +8,7 @@ import polars as pl
 from msgspec import structs
 
 from featcut.errors import DataError, UsageError
-from featcut.readers.columns.names import among
+from featcut.readers.columns.names import among, matching
 from featcut.results.manifest import published
 from featcut.results.saved import Saved
 from featcut.results.summary import Facts, ScreenFacts, Summary, VarianceFacts
@@ -30,17 +30,17 @@ class Handover:
     top: int | None = None  # so many of the record's features, if not all
     has_holdout: bool = False  # no record, but the folder's run set rows aside
 
-    def value(self, study: Study) -> Value | None:
-        """None without a list."""
+    def values(self, studies: list[Study]) -> list[Value] | None:
+        """One for each outcome's study; None without a list."""
         if self.names is not None:
-            return self._candidates(study)
+            return [self._candidates(studies[0])] * len(studies)
         if self.record is None:
             return None
-        whole = self.record.value()
+        whole = self.record.values()
         if self.top is None:
             return whole
-        assert isinstance(study, Plan)
-        return top_of(study, whole, self.top)
+        assert isinstance(studies[0], Plan)
+        return [top_of(studies[0], whole[0], self.top)]
 
     def _candidates(self, study: Study) -> Candidates:
         """A list of names as columns. Without a record behind it, no fold can vouch for it."""
@@ -86,7 +86,10 @@ def hand_over(
     serves_any = (
         record.stage == "variance"
         and not set(conflicts) & set(names_in("variance"))
-        and (record.summary.task is None or not (settings.holdout or saved["holdout"]))
+        and (
+            not (record.summary.task or record.summary.outcomes)
+            or not (settings.holdout or saved["holdout"])
+        )
     )
     if conflicts and not serves_any:
         raise _conflict(conflicts[0], given, saved, record.stage)
@@ -108,7 +111,9 @@ def _foreign(
     if entry is not None and summary is not None and summary.validated and summary.settings.holdout:
         saved, given = summary.settings.of("file", "study"), _spelled_alike(given, summary)
         conflicts = _conflicts(given, saved)
-        if not {"target", "labels"} & set(conflicts) and entry.labels == file_key(saved["labels"]):
+        if not {"target", "targets", "labels"} & set(conflicts) and entry.labels == file_key(
+            saved["labels"]
+        ):
             if conflicts:
                 raise _conflict(conflicts[0], given, saved, f"the holdout's run in {folder}")
             key = digest(incoming, "holdout")
@@ -121,9 +126,21 @@ def _spelled_alike(given: dict[str, Any], summary: Summary) -> dict[str, Any]:
     saved, given = summary.settings, given.copy()
     if "task" in given and given["task"] == summary.task:
         given["task"] = saved.task
-    if [n.lower() for n in given.get("always", ())] == [n.lower() for n in saved.always]:
+    if _name_all(given.get("always", ()), saved.always):
         given["always"] = saved.always
+    if saved.target is not None and _name_all(given.get("targets", ()), (saved.target,)):
+        del given["targets"]
+    if given.keys() & {"target", "targets"}:  # each takes the other's place
+        given = {"target": saved.target if "targets" not in given else None, "targets": ()} | given
     return given
+
+
+def _name_all(words: tuple[str, ...], names: tuple[str, ...]) -> bool:
+    """Whether the words mean just these columns, with or without their blocks' names."""
+    plain = [name.partition(":")[2] for name in names]
+    meant = [set(matching([word], [*names, *plain])) for word in words]
+    found = set().union(*meant)
+    return all(meant) and all(n in found or p in found for n, p in zip(names, plain, strict=True))
 
 
 def _conflicts(given: dict[str, Any], saved: dict[str, Any]) -> list[str]:

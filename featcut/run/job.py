@@ -3,42 +3,40 @@
 import warnings
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from featcut.data.matrix.scanner import Scanner
-from featcut.data.matrix.store import Cluster
-from featcut.data.table import Table
-from featcut.readers import read_table, spelled_as
-from featcut.resources import Progress, Resources
+from featcut.data_files import Data
+from featcut.readers import spelled_as
+from featcut.resources import Progress
 from featcut.results.folder import Folder
 from featcut.results.layout import FEATURES, MODEL, REPORT, SUMMARY
 from featcut.results.manifest import published
 from featcut.results.saved import Saved
-from featcut.run.backends import backend_for, started_workers
-from featcut.run.cache.kept_scans import KeptScans
-from featcut.run.cache.keys import digest, file_key, require_unchanged
+from featcut.run.cache.keys import digest, file_key
 from featcut.run.cache.records import Records, StageRecord
-from featcut.run.cache.table_copy import TableCopy
-from featcut.run.chain import run_stage
+from featcut.run.chain import run_for_each
 from featcut.run.handover import Handover, hand_over
+from featcut.run.opening import Opened, open_table
 from featcut.run.output.writing import write_stage
 from featcut.settings import STAGES, Settings, names_in
+from featcut.stages.outcomes import prepare_each
 from featcut.stages.plan import make_plan
-from featcut.stages.study import Keeper, Study, keep_nothing, prepare
+from featcut.stages.study import Study
 from featcut.stages.values import Value
 
 
 @dataclass
 class Job:
-    data: Path
+    data: Data
     out: Path
     given: dict[str, Any]  # the settings that the user named; an earlier stage supplies the rest
     progress: Progress
     announce: Callable[[StageRecord, bool], None]  # a finished stage, and whether it was reused
     warn: Callable[[str], None] = warnings.warn
     say: Callable[[str], None] = warnings.warn  # of a wait
+    opened: Opened | None = None  # if the table has been read for other jobs too
 
     def run(self, stages: tuple[str, ...], incoming: bytes | None = None) -> bytes:
         """Publishes the stages' files, and returns the last one's list."""
@@ -90,12 +88,11 @@ class _Runner:
     ) -> None:
         self._job, self._folder, self._records, self._exits = job, folder, records, exits
         self._handover, self._settings = handover, handover.settings
-        self._keeps_table, self._needs_target = len(stages) == 1, stages != ("variance",)
-        self._stages = set(stages)
+        self._stages = stages
         self._source, self._labels = source, file_key(handover.settings.labels)
         self._key, self._last = handover.key, handover.record
-        self._value: Value | None = None
-        self._study: Study | None = None
+        self._values: list[Value] | None = None  # like the studies, one for each outcome
+        self._studies: list[Study] = []
         self._fresh = True
 
     def advance(self, stage: str) -> StageRecord:
@@ -106,30 +103,30 @@ class _Runner:
         if record is None:
             record = self._compute(stage)
         else:
-            self._value = None
+            self._values = None
         self._last, self._fresh = record, False
         self._job.announce(record, reused)
         return record
 
     def _compute(self, stage: str) -> StageRecord:
-        self._study = study = self._study or self._open_study()
-        incoming: Value | None
+        self._studies = studies = self._studies or self._open_studies()
         if self._fresh or self._last is None:
-            incoming = self._handover.value(study)
+            incoming = self._handover.values(studies)
         else:
-            incoming = self._value or self._last.value()
-        result = run_stage(study, stage, incoming)
-        self._value = result.value
+            incoming = self._values or self._last.values()
+        results = run_for_each(studies, stage, incoming)
+        self._values = [result.value for result in results]
         (draft := self._folder.scratch / stage).mkdir()
         before = self._last.summary if self._last else None
-        summary = write_stage(draft, before, study, result, self._job.data)
+        settings = replace(self._settings, always=studies[0].settings.always)
+        summary = write_stage(draft, before, studies, results, self._job.data, settings)
         earlier = [*self._last.earlier, self._last.key] if self._last else []
         if summary.finished:
             others = [record.place for key in earlier if (record := self._records.get(key))]
             self._draw(draft, others)
         return self._records.save(
             draft,
-            result.value,
+            self._values,
             stage=stage,
             key=self._key,
             source=self._source,
@@ -152,48 +149,13 @@ class _Runner:
         else:
             (draft / REPORT).write_bytes(page.encode())
 
-    def _open_study(self) -> Study:
-        settings = self._settings
-        resources = Resources.allowed(settings, self._job.progress)
-        key = digest(self._source, self._labels, settings.of("file", "study"))
-        cached: Keeper = KeptScans(self._folder, key) if self._keeps_table else keep_nothing
-        if settings.scheduler is None:
-            # Only these two stages have tasks enough to pay for a worker.
-            workers = []
-            if {"swap", "lasso"} & self._stages:
-                size = self._job.data.stat().st_size
-                workers = self._exits.enter_context(started_workers(size, settings, resources))
-            table = self._table(resources, in_file=self._keeps_table)
-            scanner, cluster = Scanner(table.matrix, resources), None
-        else:
-            from featcut.data.matrix.cluster import ClusterScanner, as_backend, connect
-
-            cluster = self._exits.enter_context(connect(settings.scheduler))
-            table = self._table(resources, in_file=True, cluster=cluster)
-            scanner = ClusterScanner(table.matrix, resources, cluster)
-        study = prepare(table, spelled_as(table, settings), scanner, cached)
-        if not self._needs_target:
-            return study
-        if cluster is not None:
-            return make_plan(study, as_backend(cluster))
-        return make_plan(study, backend_for(study, workers))
-
-    def _table(self, resources: Resources, in_file: bool, cluster: Cluster | None = None) -> Table:
-        settings, data = self._settings, self._job.data
-        reading = (
-            settings.of("file"),
-            settings.roles,
-            settings.exclude,
-            settings.always,
-            settings.missing,
+    def _open_studies(self) -> list[Study]:
+        job, keys = self._job, (self._source, self._labels)
+        opened = job.opened or open_table(
+            job.data, self._settings, self._folder, keys, self._stages, self._exits, job.progress
         )
-        copy = TableCopy(self._folder, digest(self._source, self._labels, reading))
-        if (table := copy.load()) is not None:
-            return table
-        placement = copy.placement(0 if in_file else resources.memory, cluster)
-        table = read_table(data, settings, placement, resources, self._needs_target)
-        require_unchanged(data, self._source)
-        require_unchanged(settings.labels, self._labels)
-        if self._keeps_table:
-            copy.keep(table)
-        return table
+        settings = spelled_as(opened.table, self._settings)
+        studies = prepare_each(opened.table, settings, opened.scanner, opened.cached)
+        if self._stages == ("variance",):
+            return studies
+        return [make_plan(study, opened.backend(study)) for study in studies]

@@ -83,7 +83,7 @@ def _selections(
     """The final set's, then each fold's. Each gets only its own lists and its inner sets'."""
     candidates = incoming.candidates
     columns, limits = candidates.chosen_from(plan), candidates.limits(plan)
-    origin = Origin(columns, limits, candidates.foreign, candidates.ruled_out)
+    origin = Origin(columns, limits, candidates.foreign, candidates.ruled_out, plan.outcomes)
     lists = {own: incoming.with_inner_lists(own) for own in (plan.final, *plan.folds)}
     is_final = {own: own is plan.final for own in lists}
     work = partial(learner, origin=origin, settings=plan.settings)

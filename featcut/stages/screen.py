@@ -63,10 +63,15 @@ def screen(plan: Plan, incoming: Candidates, at_least: int = 0) -> StageResult[S
     )
     count = keep_count(settings.screen_keep or str(default), len(columns))
 
+    limits = incoming.limits(plan)
+
+    def merits(training: TrainingSet, positions: Indices | slice = slice(None)) -> Floats:
+        return statistics[training][positions] + limits.head_starts(training, columns[positions])
+
     def rank(training: TrainingSet) -> tuple[Indices, Indices, Indices]:
         """Positions among the columns: best first, those that are kept, and possible leaks."""
         most = None if training is final else max(count, tuning.LEAK_SUSPECTS)
-        order = catalog.best_first(columns, statistics[training], most)
+        order = catalog.best_first(columns, merits(training), most)
         # A skewed column can separate the classes perfectly and still not top the statistic.
         suspects = columns[order[: min(tuning.LEAK_SUSPECTS, training.budget.pool)]]
         leaks = giving_away(training, suspects)
@@ -80,7 +85,7 @@ def screen(plan: Plan, incoming: Candidates, at_least: int = 0) -> StageResult[S
     rankings = {}
     for training, (ranked, passing, _) in found.items():
         own = passing if len(passing) else ranked[:1]  # later stages need a column to work on
-        rankings[training.key] = Ranking(columns[own], statistics[training][own])
+        rankings[training.key] = Ranking(columns[own], merits(training, own))
     ruled_out = [training.key for training, (_, passing, _) in found.items() if not len(passing)]
 
     (order, passing, leaks), scores = found[final], _Scores.of(final, statistics[final], tests)

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from featcut.arrays import Floats, Indices
+from featcut.arrays import Floats, Indices, Mask
 from featcut.data.dependence.sketch import row_ranks
 from featcut.data.dependence.structure import Structure, row_structure
 from featcut.data.matrix.kernels import Spread
@@ -72,78 +72,126 @@ class Study:
     moments: Moments  # of all the table's columns, as given
     preprocessing: TablePreprocessing
     catalog: Catalog
+    prepared_rows: Indices  # behind the moments: the learning rows of any of the outcomes
+    outcomes: int  # how many share the list
+
+
+def candidate_columns(table: Table, settings: Settings) -> Indices:
+    return np.flatnonzero(table.usable & ~table.names.is_in(list(settings.always)).to_numpy())
 
 
 def prepare(
-    table: Table, settings: Settings, scanner: Scanner, cached: Keeper = keep_nothing
+    table: Table,
+    settings: Settings,
+    scanner: Scanner,
+    cached: Keeper = keep_nothing,
+    learning: Mask | None = None,
 ) -> Study:
+    """The `learning` rows are those with an outcome, unless other outcomes add to them."""
     settings = replace(settings, target=settings.target or table.target)
-    is_covariate = table.names.is_in(list(settings.always)).to_numpy()
-    candidates, layout, batching = table.usable & ~is_covariate, None, None
+    layout, batching = None, None
     rows: Indices = np.arange(table.matrix.rows)
-    if candidates.any() and settings.target is not None:
-        layout = _lay_out(table, np.flatnonzero(candidates), settings, scanner, cached)
+    if len(candidate_columns(table, settings)) and settings.target is not None:
+        layout = _lay_out(table, settings, scanner, cached, learning)
         structure, rows = layout.structure, layout.splits.final.train
         table = table.without(structure.subjects, "subject").with_usable(structure.features)
         if (batching := structure.batching) is not None and batching.column is not None:
             table = table.without([batching.column], "batch")
-    if not len(candidates := np.flatnonzero(table.usable & ~is_covariate)):
+    if not len(candidates := candidate_columns(table, settings)):
         raise NoCandidatesError(table)
-
-    columns, kernel = (
-        np.arange(len(table.names)),
-        Spread(None if len(rows) == table.matrix.rows else rows),
-    )
-    moments = Moments(
-        *cached("moments", Floats, partial(scanner.scan, kernel, columns, "variance")).T
-    )
+    if settings.compare_blocks and len(table.blocks) < 2:
+        raise DataError("--compare-blocks needs several blocks. Pass several tables, or --block.")
+    columns, of = np.arange(len(table.names)), rows.tobytes() + candidates.tobytes()
+    spread = partial(scanner.scan, Spread(None if len(rows) == table.matrix.rows else rows))
+    moments = Moments(*cached("moments", Floats, partial(spread, columns, "variance"), of).T)
     numeric = table.usable & ~np.isin(columns, list(table.levels))
-    learn = partial(learn_preprocessing, scanner, rows, moments, numeric, candidates, settings)
-    preprocessing = cached("preprocessing", TablePreprocessing, learn)
+    numeric[len(columns) - len(table.gaps) :] = False
+    blocks = [np.intersect1d(own, candidates) for own in table.blocks.values()] or [candidates]
+    learn = partial(learn_preprocessing, scanner, rows, moments, numeric, blocks, settings)
+    preprocessing = cached("preprocessing", TablePreprocessing, learn, of)
     offered = [Basis.MISSING] + [Basis.RAW, Basis.DEPTH] * (settings.preprocess == "auto")
     alternatives = {
         basis: preprocessing.has(columns, basis) & (basis in offered)
         for basis in (Basis.RAW, Basis.DEPTH, Basis.MISSING)
     }
+    alternatives[Basis.MISSING][table.sharing_gaps] = False
     outputs = 1 if layout is None else layout.target.outcome.outputs
-    always = np.flatnonzero(table.usable & is_covariate)
-    catalog = Catalog(table.names, table.levels, always, outputs, alternatives, bool(batching))
+    always = np.setdiff1d(np.flatnonzero(table.usable), candidates)
+    catalog = Catalog(
+        table.names,
+        table.levels,
+        always,
+        outputs,
+        alternatives,
+        bool(batching),
+        table.blocks.values(),
+    )
     return Study(
-        table, settings, scanner, cached, layout, rows, candidates, moments, preprocessing, catalog
+        table,
+        settings,
+        scanner,
+        cached,
+        layout,
+        rows,
+        candidates,
+        moments,
+        preprocessing,
+        catalog,
+        prepared_rows=rows,
+        outcomes=1,
     )
 
 
-def _lay_out(
-    table: Table, columns: Indices, settings: Settings, scanner: Scanner, cached: Keeper
-) -> Layout:
-    codes = outcome_codes(table, scanner, columns, settings)
+def read_target(
+    table: Table, settings: Settings, scanner: Scanner
+) -> tuple[Target, list[float], list[str]]:
+    """With the values that were read as missing, and notes on them."""
+    codes = outcome_codes(table, scanner, candidate_columns(table, settings), settings)
     roles, notes = without_codes(table.roles, codes)
     target = encode_target(roles, settings)
     if set(codes) > set(numeric_codes(settings.missing)):
         notes[-1] += " If that is a real value, pass --missing none."
+    return target, codes, notes
+
+
+def _lay_out(
+    table: Table, settings: Settings, scanner: Scanner, cached: Keeper, learning: Mask | None
+) -> Layout:
+    own, codes, notes = read_target(table, settings, scanner)
+    target, columns = (
+        own if learning is None else replace(own, known=learning),
+        candidate_columns(table, settings),
+    )
     by_name = columns[table.names.gather(columns).arg_sort().to_numpy()]
-    infer = partial(_structure_and_holdout, table, by_name, target, settings)
+    infer = partial(_structure_and_holdout, table, by_name, target, own.known, settings)
     structure, holdout = cached("structure", tuple[Structure, Split], infer)
-    ranks = row_ranks(table.matrix, by_name, rows := holdout.train)
+    ranks = row_ranks(table.matrix, by_name, holdout.train)
     splits = split_rows(holdout, table.roles, target, ranks, structure, settings)
-    if len(wild := rows[slips(table, scanner, columns, target.outcome, [rows])[0]]):
+    return completed(Layout(target, codes, structure, splits, notes), table, settings, scanner)
+
+
+def completed(layout: Layout, table: Table, settings: Settings, scanner: Scanner) -> Layout:
+    """What must wait for the splits: a note on wild outcomes, and the outcome's batches."""
+    rows, outcome, notes = layout.splits.final.train, layout.target.outcome, layout.notes.copy()
+    columns = candidate_columns(table, settings)
+    if len(wild := rows[slips(table, scanner, columns, outcome, [rows])[0]]):
         notes.append(
             f"The outcome is far from the rest in {named_rows(wild.tolist())} "
-            f"({target.outcome.y[0, wild[0]]:g}), and no column predicts that. The fit takes the "
+            f"({outcome.y[0, wild[0]]:g}), and no column predicts that. The fit takes the "
             "nearest other value there. Check it."
         )
-    if (batching := structure.batching) is not None:
-        target = replace(target, outcome=target.outcome.within(batching.of_rows))
-    return Layout(target, codes, structure, splits, notes)
+    if (batching := layout.structure.batching) is not None:
+        outcome = outcome.within(batching.of_rows)
+    return replace(layout, target=replace(layout.target, outcome=outcome), notes=notes)
 
 
 def _structure_and_holdout(
-    table: Table, columns: Indices, target: Target, settings: Settings
+    table: Table, columns: Indices, target: Target, known: Mask, settings: Settings
 ) -> tuple[Structure, Split]:
     """The holdout is drawn before any outcome is read, and its own are never evidence."""
     readable, blind = np.zeros(table.matrix.rows, bool), Structure()
     if settings.holdout:
         blind = row_structure(table, columns, target, readable, settings)
     holdout = draw_holdout(target, blind, settings)
-    readable[holdout.train] = True
+    readable[holdout.train] = known[holdout.train]
     return row_structure(table, columns, target, readable, settings), holdout

@@ -42,8 +42,11 @@ class Candidates:
         return study.candidates if self.foreign else self.columns
 
     def limits(self, study: Study) -> Limits:
-        count = len(study.catalog.all_variables(self.chosen_from(study)))
-        return Limits(count, tuning.ENTRY_LEVEL / (tuning.STRICTER if self.foreign else 1))
+        columns, level = self.chosen_from(study), tuning.ENTRY_LEVEL
+        count, crowding = len(study.catalog.all_variables(columns)), study.catalog.crowding(columns)
+        return Limits(
+            count, level / (tuning.STRICTER if self.foreign else 1), crowding=(*crowding,)
+        )
 
 
 @dataclass(frozen=True)

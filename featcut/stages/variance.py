@@ -26,7 +26,7 @@ _REASONS = pl.Series(
 def variance(study: Study, incoming: Candidates) -> StageResult[Candidates]:
     settings, catalog, matrix = study.settings, study.catalog, study.table.matrix
     columns = incoming.columns
-    rows, moments = study.learning_rows, Moments(*(each[columns] for each in study.moments))
+    rows, moments = study.prepared_rows, Moments(*(each[columns] for each in study.moments))
     squares, missing, fingerprint = moments.squares, moments.missing, moments.fingerprint
     sd = np.sqrt(squares / np.maximum(len(rows) - missing - 1, 1), dtype=float)
     sd *= matrix.scale[columns]
@@ -71,7 +71,7 @@ def variance(study: Study, incoming: Candidates) -> StageResult[Candidates]:
 
 def _unjudged(study: Study, columns: Indices) -> tuple[Mask, Mask]:
     """Which of the columns are variants that are too often missing, and which too rare."""
-    matrix, moments, rows = study.table.matrix, study.moments, len(study.learning_rows)
+    matrix, moments, rows = study.table.matrix, study.moments, len(study.prepared_rows)
     is_variant = np.isin(columns, study.table.variants["column"].to_numpy())
     missing = moments.missing[columns]
     frequency = (matrix.shift[columns] + matrix.scale[columns] * moments.mean[columns]) / 2
@@ -123,7 +123,7 @@ def _may_be_units(study: Study, high: Indices, low: Indices) -> bool:
     def sample(columns: Indices) -> tuple[Floats, Floats]:
         """Per column, the median size of its values, and its deviation over the largest."""
         some = columns[:: 1 + len(columns) // tuning.JUMP_SAMPLE]
-        x = study.table.matrix.values(some, study.learning_rows)
+        x = study.table.matrix.values(some, study.prepared_rows)
         largest = np.nanmax(abs(x), axis=1) + 1e-300
         size = np.nanmedian(np.where(x == 0, np.nan, abs(x)), axis=1)
         return size, np.nanstd(x / largest[:, None], axis=1)

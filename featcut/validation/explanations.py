@@ -8,7 +8,7 @@ import scipy.special
 
 from featcut import tuning
 from featcut.arrays import Floats, Indices
-from featcut.data.dependence.batches import is_named_like_batch
+from featcut.data.dependence.names import is_named_like_batch
 from featcut.data.dependence.subjects import level_numbers
 from featcut.families.base import Outcome
 from featcut.model.preprocessing.level_effects import level_effects

@@ -8,7 +8,7 @@ from bed_reader import to_bed
 from scipy import stats
 from scipy.sparse import csc_array
 
-from featcut.data.matrix.extended import ExtendedMatrix
+from featcut.data.matrix.joined import JoinedMatrix, Part
 from featcut.data.matrix.kernels import level_sums
 from featcut.data.matrix.packed import PackedMatrix, count_codes
 from featcut.data.matrix.products import Products
@@ -41,6 +41,16 @@ def packed(values, folder):
     return PackedMatrix(genotypes, count_codes(genotypes, np.arange(len(values))))
 
 
+def joined(values, folder):
+    """The later parts have their rows in other orders, and two that the whole lacks."""
+    parts, rng = [Part.whole(packed(values[:12], folder))], np.random.default_rng(1)
+    for kind, own in (sparse, values[12:32]), (dense, values[32:]):
+        order = rng.permutation(ROWS + 2)
+        cells = np.hstack([own, own[:, :2]])[:, order]
+        parts.append(Part(kind(cells, Placement()), order.argsort()[:ROWS]))
+    return JoinedMatrix(parts)
+
+
 def sent(kind):
     return lambda values, folder: pickle.loads(pickle.dumps(KINDS[kind](values, folder)))
 
@@ -51,13 +61,9 @@ KINDS = {
     "sparse": lambda values, _: sparse(values, Placement()),
     "sparse and mapped": lambda values, folder: sparse(values, Placement(0, folder / "cells")),
     "packed": packed,
-    "extended": lambda values, folder: ExtendedMatrix(
-        packed(values[:32], folder), dense(values[32:], Placement())
-    ),
+    "joined": joined,
 }
-KINDS |= {
-    f"{kind}, on a worker": sent(kind) for kind in ("mapped", "sparse and mapped", "extended")
-}
+KINDS |= {f"{kind}, on a worker": sent(kind) for kind in ("mapped", "sparse and mapped", "joined")}
 
 
 @pytest.fixture
@@ -110,7 +116,7 @@ class Mapped:
         self.reach, self.function = lambda _: reach, function
 
     def read(self, cells, columns, rows):
-        values = cells.values(columns, rows)
+        values = cells.take(columns, rows) * cells.scale[columns, None] + cells.shift[columns, None]
         numbers = np.arange(values.shape[1]) if rows is None else rows
         return self.function(values, numbers).astype(np.float32)
 

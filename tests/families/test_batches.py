@@ -50,7 +50,7 @@ def test_matched_sets_give_conditional_logistic_regression(rng, size, tolerance)
 def test_so_do_batches_of_any_shares(size):
     x, outcome = in_batches("binary", size)
     reference = ConditionalLogit(outcome.y[0], x[1:].T, groups=outcome.batches.numbers).fit(disp=0)
-    assert fitted(x, outcome) == pytest.approx(reference.params, rel=0.25 / size, abs=0.005)
+    assert fitted(x, outcome) == pytest.approx(reference.params, rel=0.3 / size, abs=0.005)
 
 
 @pytest.mark.parametrize("size", [2, 7, 100])

@@ -24,7 +24,11 @@ def test_a_tall_tables_budget_finds_what_a_short_ones_does(task, monkeypatch):
     planted = Planted(600, true=8, task=task)
     table = planted.frame(2000)
     ample = Run(table)
-    monkeypatch.setattr(Budget, "of", lambda *_: Budget(pool=10, tuning_rows=800, neighbours=1))
+    monkeypatch.setattr(
+        Budget,
+        "of",
+        lambda *_: Budget(pool=10, tuning_rows=800, validation_rows=10_000, neighbours=1),
+    )
     scant = Run(table)
     assert len(scant.listed("swap")) < 100 < len(ample.listed("swap"))
     assert set(scant.names) == set(ample.names) == planted.answer

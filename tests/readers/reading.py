@@ -7,7 +7,7 @@ import polars as pl
 
 from featcut.data.matrix.store import Placement
 from featcut.model.preprocessing.standardiser import indicator
-from featcut.readers import NewRows, read_table
+from featcut.readers import Needs, NewRows, read_table
 from featcut.resources import Resources
 from featcut.settings import Settings
 
@@ -25,8 +25,12 @@ def read(path, resources=RESOURCES, **settings):
 
 
 def read_new(path, numeric, categories=None, optional=(), resources=RESOURCES, **settings):
-    rows = NewRows(path, Settings(**settings), resources, numeric, categories or {}, list(optional))
-    return SimpleNamespace(frame=pl.concat(rows.batches()), ids=rows.ids, notes=rows.notes)
+    rows = NewRows(
+        path, Settings(**settings), resources, Needs(numeric, categories or {}, list(optional))
+    )
+    return SimpleNamespace(
+        frame=pl.concat(rows.batches()), ids=rows.ids, notes=rows.notes, absent=rows.absent
+    )
 
 
 def features(table):

@@ -12,7 +12,7 @@ from reading import RESOURCES, features, noted, outcome, read, save
 from featcut.data.matrix.packed import PackedMatrix
 from featcut.data.variants import Variant
 from featcut.errors import DataError
-from featcut.readers import NewRows
+from featcut.readers import Needs, NewRows
 from featcut.run.cache.keys import file_key
 from featcut.settings import Settings
 
@@ -26,7 +26,7 @@ def cells(table):
 
 
 def as_the_model_counts(path, **variants):
-    rows = NewRows(path, Settings(), RESOURCES, list(variants), {}, [], variants)
+    rows = NewRows(path, Settings(), RESOURCES, Needs(list(variants), {}, variants=variants))
     return next(rows.batches()).to_numpy().astype(float), rows
 
 

@@ -12,6 +12,7 @@ from support import TASKS, Run, frame
 
 from benchmarks.planted import Planted
 from featcut.errors import DataError
+from featcut.model.panel import Panel
 from featcut.report.formula_text import as_sheet, as_text
 
 FUNCTIONS = {
@@ -60,7 +61,7 @@ def calculated(sheet, rows):
 
 
 def assert_reproduced(model, rows):
-    ours, theirs = model.predict(rows), calculated(as_sheet(model), rows)
+    ours, theirs = model.predict(rows), calculated(as_sheet(Panel.of(model)), rows)
     shown = [name for name in ours.columns if name in theirs]
     assert "prediction" in shown
     for name in shown:
@@ -110,7 +111,7 @@ def test_curves_and_products():
 def test_a_coefficient_is_in_the_columns_own_units():
     rng = np.random.default_rng(0)
     x = rng.normal(50, 10, size=(3, 200))
-    text = as_text(Run(frame(x, y=7 + 2 * x[0] + rng.normal(size=200) / 100)).model)
+    text = as_text(Panel.of(Run(frame(x, y=7 + 2 * x[0] + rng.normal(size=200) / 100)).model))
     assert re.search(r"\[prediction\] = (7\.0|6\.9)\d+\n +\+ (2\.00|1\.99)\d+ \* \[x0 used\]", text)
 
 
@@ -119,4 +120,4 @@ def test_trees_have_no_formula():
     x = rng.normal(size=(4, 400))
     model = Run(frame(x, y=x[0] + x[1] + 2 * x[0] * x[1] + rng.normal(size=400) / 3)).model
     with pytest.raises(DataError, match="--linear"):
-        as_text(model)
+        as_text(Panel.of(model))

@@ -12,7 +12,7 @@ from benchmarks.planted import Planted
 from featcut.errors import DataError, UsageError
 from featcut.model.saved import Model
 from featcut.report.page import render_evaluation
-from featcut.run.applying.evaluation import Evaluator
+from featcut.run.applying.evaluation import evaluate
 from featcut.run.applying.model_rows import NewTable
 from featcut.settings import Settings
 
@@ -25,7 +25,8 @@ def trained(folder, table, **given):
 
 def evaluated(out, table, by=None, threshold=None, **settings):
     table.write_csv(file := out.parent / "other.csv")
-    return Evaluator(out, NewTable(file, Settings(**settings)), by, threshold).evaluate()[0]
+    ((found, _),) = evaluate(out, NewTable(file, Settings(**settings)), by, threshold).values()
+    return found
 
 
 @pytest.fixture(scope="module")
@@ -129,9 +130,7 @@ def test_what_the_features_add_to_the_covariates(task, tmp_path):
     covariate, event = min(planted.answer), {"event": "event"} if task == "survival" else {}
     out = trained(tmp_path, planted.frame(300), task=task, always=(covariate,), **event)
     planted.frame(400, 1).write_parquet(tmp_path / "other.parquet")
-    found, said = Evaluator(
-        out, NewTable(tmp_path / "other.parquet", Settings()), None, None
-    ).evaluate()
+    found, said = evaluate(out, NewTable(tmp_path / "other.parquet", Settings())).popitem()[1]
     own = summary(out)["performance"]
     assert found.intervals["added_score"][0] > 0 < own["intervals"]["added_score"][0]
     total = found.metrics["covariates_score"] + found.metrics["added_score"]
@@ -152,7 +151,7 @@ def test_a_model_of_format_version_1(tmp_path):
     model = Model.load(folder / "model.json")
     rows = pl.read_csv(folder / "rows.csv").with_columns(y=pl.int_range(pl.len()) / 2)
     rows.write_csv(tmp_path / "rows.csv")
-    found, _ = Evaluator(folder, NewTable(tmp_path / "rows.csv", Settings()), None, None).evaluate()
+    found, _ = evaluate(folder, NewTable(tmp_path / "rows.csv", Settings())).popitem()[1]
     assert found.score.value == pytest.approx(
         r2_score(rows["y"], model.predict(rows)["prediction"])
     )

@@ -19,7 +19,7 @@ from featcut.readers import read_table
 from featcut.readers.matrices import grid
 from featcut.resources import Resources
 from featcut.run.applying.apply import Application
-from featcut.run.applying.evaluation import Evaluator
+from featcut.run.applying.evaluation import evaluate
 from featcut.run.applying.model_rows import NewTable
 from featcut.settings import Settings
 from featcut.stages.study import prepare
@@ -106,7 +106,7 @@ def test_genotypes_give_the_list_of_parquet_and_predict_from_any_format(tmp_path
         new = write(tmp_path / "new", 2 - x, None, [("G", "A")] * 60)
         np.testing.assert_allclose(predictions(out, new, labels=str(file)), expected, atol=1e-3)
         with pytest.raises(DataError, match="trained on every row"):
-            Evaluator(out, NewTable(new, Settings(labels=str(file))), None, None).evaluate()
+            evaluate(out, NewTable(new, Settings(labels=str(file))))
 
 
 @pytest.mark.parametrize(("write", "ending"), [(write_bed, ""), (write_raw, "_A")])

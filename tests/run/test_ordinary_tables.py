@@ -59,7 +59,7 @@ def test_a_sorted_file_is_no_series(rng, keys):
     x[20:] += 4 * site
     table = frame(x, site=site, y=size + rng.normal(0, 0.3, 400)).sort(keys)
     for listed in (table, table.drop("site")):
-        assert study(listed).layout.structure.inferred is None
+        assert study(listed).layout.structure.times is None
 
 
 def test_a_series_without_dates_gets_cautious_folds_and_no_trend(rng):

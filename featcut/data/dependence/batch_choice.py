@@ -13,8 +13,8 @@ from featcut.data.dependence.batches import (
     are_matched,
     are_sets,
     differ,
-    is_named_like_batch,
 )
+from featcut.data.dependence.names import is_named_like_batch
 from featcut.data.dependence.sketch import Sketch, amounts, ranks, without_causes
 from featcut.data.dependence.subjects import could_name_units
 from featcut.data.table import Table

@@ -4,7 +4,6 @@ A name is only a hint. The features differ by a real batch, and a matched set ha
 equal shares by design.
 """
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,16 +12,7 @@ import scipy.special
 
 from featcut import tuning
 from featcut.arrays import Floats, Indices
-from featcut.data.dependence.subject_names import ID_WORDS
 from featcut.families.batches import Batches, batch_names
-
-_WORDS = (
-    "batch|plate|site|center|centre|cohort|study|dataset|experiment|lab|laboratory|hospital|clinic|"
-    "run|lane|flow[ _.]?cell|chip|slide|sentrix|plex|instrument|scanner|platform|pair|set|stratum"
-)
-# For polars too, by which the readers pick the columns that are kept exactly.
-BATCH_NAME = rf"(?i)((^|[ _.#-])({_WORDS})|batch|(?-i:Plate|Site))[ _.#-]?({ID_WORDS})?$"
-_AMOUNT_NAME = r"(?i)[ _.-](on|per|to|at|in|from)[ _.-]"  # as in time_on_site
 
 
 @dataclass(frozen=True)
@@ -42,10 +32,6 @@ class Batching:
 
     def names_of(self, rows: Indices) -> pl.Series:
         return pl.Series(self.column or "batch", self.names).gather(self.of_rows[rows])
-
-
-def is_named_like_batch(name: str) -> bool:
-    return bool(re.search(BATCH_NAME, name)) and not re.search(_AMOUNT_NAME, name)
 
 
 def are_sets(batches: Batches) -> bool:

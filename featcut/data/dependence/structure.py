@@ -11,9 +11,9 @@ from featcut.arrays import Indices, Mask
 from featcut.data.dependence.batch_choice import BatchEvidence, Choice
 from featcut.data.dependence.batches import Batching, are_sets
 from featcut.data.dependence.drift import drift_in_time, drift_without_dates
+from featcut.data.dependence.names import Hint, subject_hint
 from featcut.data.dependence.replicates import Links, copies, links_of, replicates
 from featcut.data.dependence.sketch import Sketch
-from featcut.data.dependence.subject_names import Hint, subject_hint
 from featcut.data.dependence.subjects import RowEvidence, could_name_units, level_numbers
 from featcut.data.dependence.times import declared_times, possible_times
 from featcut.data.table import Table
@@ -59,7 +59,7 @@ def row_structure(
         if evidence.are_matched(groups):
             choice = replace(choice, batching=groups, reason="the groups are matched sets")
     found = replace(found, batching=choice.batching, inferred=_in_words(choice, found.inferred))
-    return _with_whole_batches(found, evidence, settings)
+    return _with_whole_batches(found, evidence, np.flatnonzero(target.known), settings)
 
 
 def _as_batching(found: Structure, table: Table, rows: Indices, settings: Settings) -> Batching:
@@ -86,13 +86,14 @@ def _in_words(choice: Choice, of_rows: str | None) -> str | None:
     return ". Also, ".join(said) or None
 
 
-def _with_whole_batches(found: Structure, evidence: BatchEvidence, settings: Settings) -> Structure:
+def _with_whole_batches(
+    found: Structure, evidence: BatchEvidence, known: Indices, settings: Settings
+) -> Structure:
     """No fold tears a batch, unless time, the user's folds or one dominant batch demand it."""
     if found.batching is None or found.times is not None:
         return found
     rows, whole = evidence.rows, found.batching.of_rows
     if found.groups is not None:
-        known = np.flatnonzero(evidence.table.roles["target"].is_not_null().to_numpy())
         whole = _joined(whole, links_of(found.groups[known], known))
     if "folds" in (roles := evidence.table.roles):
         folds, first = level_numbers(roles["folds"]), links_of(whole[rows], rows)[1]

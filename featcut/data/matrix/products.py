@@ -18,6 +18,13 @@ class Vectors:
 
     def __init__(self, *parts: Floats) -> None:
         self.all = np.vstack(parts) if parts[1:] else parts[0]
+        self._on_rows: dict[int, tuple[Indices, Vectors]] = {}
+
+    def on_rows(self, rows: Indices) -> Vectors:
+        """With 0 for a row of -1."""
+        if id(rows) not in self._on_rows:
+            self._on_rows[id(rows)] = rows, type(self)(self.all[:, rows] * (rows >= 0))
+        return self._on_rows[id(rows)][1]
 
     @cached_property
     def totals(self) -> Floats:
@@ -63,9 +70,6 @@ class _Indicators(Vectors):
 
     are_constant = False
 
-    def __init__(self, batches: Batches) -> None:
-        self.all, self.totals = batches.indicators.T, batches.sizes.astype(np.float32)
-
     def multiplied(self, times: Callable[[Floats], Any]) -> Floats:
         found = times(self.all.T)
         return np.asarray(found.toarray() if hasattr(found, "toarray") else found)
@@ -106,7 +110,9 @@ class Products:
         """Their indicators, and what the square of each one's sum adds under each weight."""
         assert self.batches is not None
         sizes = self.batches.sizes.astype(np.float32)
-        return _Indicators(self.batches), (self.batches.means(self.weights) / sizes).T.copy()
+        return _Indicators(self.batches.indicators.T), (
+            self.batches.means(self.weights) / sizes
+        ).T.copy()
 
     def of(
         self, filled: Multiplier, squared: Multiplier, absent: Multiplier | None

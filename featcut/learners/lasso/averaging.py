@@ -56,7 +56,7 @@ def best_scales(training: TrainingSet, shortlists: list[Shortlist]) -> tuple[Fol
 def _best_columns(
     training: TrainingSet, shortlists: list[Shortlist], log_outcome: bool
 ) -> tuple[Folds, ScoredPaths]:
-    """Raw values, or shares of the row, replace the usual scale if the LASSO is clearly better."""
+    """Another scale of the columns, and favour for a block, must make the LASSO clearly better."""
     own, *inner = shortlists
     folds = Folds.of(training, inner, Scales(log_outcome, Basis.VALUE))
     scored = {name: folds.walk(name) for name in ("null", "search", "lasso")}
@@ -67,6 +67,13 @@ def _best_columns(
             if (lasso := other.walk("lasso")).best < to_beat:
                 folds, to_beat = other, lasso.best
                 scored = {name: folds.walk(name) for name in ("null", "search")} | {"lasso": lasso}
+    blocks = np.unique(training.catalog.block_of[columns])
+    to_beat = scored["lasso"].best - tuning.CLEAR_GAIN
+    for block in (
+        blocks.tolist() if blocks[1:].size and not _search_is_decisive(folds, scored) else ()
+    ):
+        if (lasso := (other := folds.favouring(block)).walk("lasso")).best < to_beat:
+            folds, to_beat, scored["lasso"] = other, lasso.best, lasso
     return folds, scored
 
 

@@ -1,7 +1,7 @@
 """Cross-validation inside one training set."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +22,7 @@ from featcut.model.terms import singles
 class Scales:
     log_outcome: bool
     columns: int  # the basis that each column is on, if it has it
+    favoured: int | None = None  # a block that the LASSO penalises less
 
 
 @dataclass(frozen=True)
@@ -70,10 +71,14 @@ class Folds:
         for fold, shortlist in zip(training.inner_folds, inner_lists, strict=True):
             inner.append(Shortlisted.of(fold.training, shortlist, scales))
             validation.append(inner[-1].design.on(fold.validation))
-        paths = [paths_of(*each) for each in inner]
+        paths = [paths_of(*each, scales.favoured) for each in inner]
         return cls(
             training, scales, inner, paths, validation, training.outcome.take(training.validated)
         )
+
+    def favouring(self, block: int) -> Folds:
+        paths = [paths_of(*each, block) for each in self.inner]
+        return replace(self, scales=replace(self.scales, favoured=block), paths=paths)
 
     @property
     def nulls(self) -> list[Floats]:

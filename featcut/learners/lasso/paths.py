@@ -15,9 +15,9 @@ from featcut.solvers.ridge import Components, ridge_fit
 type Path = Iterator[Floats]
 
 
-def paths_of(design: Design, searched: Fit) -> dict[str, Path]:
-    """A step is fitted only when it is asked for."""
-    lasso, to_relax = tee(_lasso(design))
+def paths_of(design: Design, searched: Fit, favoured: int | None = None) -> dict[str, Path]:
+    """A step is fitted only when it is asked for. The LASSO may favour one block."""
+    lasso, to_relax = tee(_lasso(design, favoured))
     inside = {variable for term in searched.terms for variable in term}  # with any trend's
     return {
         "null": iter([design.baseline]),
@@ -40,12 +40,14 @@ def _falling(step: float, depth: float) -> Floats:
     return step ** np.arange(int(np.log(depth) / np.log(step)) + 1)
 
 
-def _lasso(design: Design) -> Path:
+def _lasso(design: Design, favoured: int | None) -> Path:
+    blocks = design.training.catalog.block_of[design.columns]
+    factors = _free(design) / np.where(blocks == favoured, tuning.FAVOUR, 1)
     coef, ridge = design.baseline, prior(len(design.x), design.outcome)
     for penalty in lasso_penalties(design):
         if np.count_nonzero(coef) > tuning.MOST_TERMS:
             return
-        lasso, tolerance = penalty * _free(design), _tolerance(design, coef)
+        lasso, tolerance = penalty * factors, _tolerance(design, coef)
         yield (coef := minimise(design.x, design.outcome, coef, lasso, ridge, tolerance))
 
 

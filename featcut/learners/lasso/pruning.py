@@ -22,24 +22,39 @@ from featcut.solvers.projection import row_weights
 from featcut.solvers.subset import Subset
 
 
+class Projection:
+    """Of the `goal` onto some of the design's terms at these `places`."""
+
+    def __init__(self, design: Design, goal: Floats, places: Indices, unexplained: float) -> None:
+        eta = linear(goal, design.x)
+        weights = row_weights(design.outcome, eta)
+        self._design, self._places = design, places
+        self._gram = Gram.whole(design.x[places], weights)
+        # Spectra are fitted by huge coefficients that cancel; the ridge must not outweigh the fit.
+        cancelling = eta.var(axis=1).sum() / (np.square(goal[design.fixed :]).sum() + 1e-300)
+        unit = min(1.0, cancelling) * design.outcome.rows * (places >= design.fixed)
+        choosing = tuning.SELECTION_RIDGE * unexplained**2 * unit
+        self._fitting = tuning.PROJECTION_RIDGE * unexplained * unit
+        fitted, goal = design.x[places] @ (eta * weights).T, goal[places]
+        self._right = fitted + self._fitting[:, None] * goal
+        self.subset = Subset(
+            self._gram, fitted + choosing[:, None] * goal, choosing, places[: design.fixed]
+        )
+
+    def fit(self, members: Indices) -> Fit:
+        coef = self._gram.solve(members, self._right, self._fitting)
+        return Fit.of(self._design, self._places[members], coef)
+
+
 def pruned(
     design: Design, searched: Fit, goal: Floats, average: Average, sizes: Iterable[int]
 ) -> Iterator[Fit]:
     """One for each of the ascending numbers of columns, until no column is left to add."""
     first = design.positions(searched.terms if average.search_is_proven else [])
-    places, eta = _candidates(design, goal, first), linear(goal, design.x)
-    weights = row_weights(design.outcome, eta)
-    gram = Gram.whole(design.x[places], weights)
-    # Spectra are fitted by huge coefficients that cancel; the ridge must not outweigh the fit.
-    cancelling = eta.var(axis=1).sum() / (np.square(goal[design.fixed :]).sum() + 1e-300)
-    unit = min(1.0, cancelling) * design.outcome.rows * (places >= design.fixed)
-    choosing = tuning.SELECTION_RIDGE * average.unexplained**2 * unit
-    fitting = tuning.PROJECTION_RIDGE * average.unexplained * unit
-    fitted, goal = design.x[places] @ (eta * weights).T, goal[places]
-    subset = Subset(gram, fitted + choosing[:, None] * goal, choosing, places[: design.fixed])
-
+    places = _candidates(design, goal, first)
+    projection = Projection(design, goal, places, average.unexplained)
     terms = [design.terms[place] for place in places]
-    chosen = (terms[each] for each in _forward_selection(subset, np.isin(places, first)))
+    chosen = (terms[each] for each in _forward_selection(projection.subset, np.isin(places, first)))
     columns = set(design.training.catalog.always.tolist())
     more = (c for term in chosen for c in map(column_of, term) if c not in columns)
     needs, before = list(map(columns_in, terms)), -1
@@ -48,9 +63,8 @@ def pruned(
         if len(columns) == before:
             return
         # All the terms that need only these columns: more of them cost the user nothing.
-        members, before = np.flatnonzero([each <= columns for each in needs]), len(columns)
-        coef = gram.solve(members, fitted + fitting[:, None] * goal, fitting)
-        yield Fit.of(design, places[members], coef)
+        before = len(columns)
+        yield projection.fit(np.flatnonzero([each <= columns for each in needs]))
 
 
 def _candidates(design: Design, goal: Floats, first: Indices) -> Indices:

@@ -6,6 +6,7 @@ from featcut import tuning
 from featcut.arrays import Floats, Indices, Mask, linear, weighted
 from featcut.learners.design import Design
 from featcut.learners.fit import Fit
+from featcut.learners.swap.search import Limits
 from featcut.model.terms import curve_of, singles
 from featcut.settings import Settings
 from featcut.solvers.inclusion import Posterior
@@ -13,7 +14,7 @@ from featcut.solvers.sandwich import score_inflations
 
 
 def q_values(
-    listed: Design, searched: Fit, features: Indices, candidates: int, settings: Settings
+    listed: Design, searched: Fit, features: Indices, limits: Limits, settings: Settings
 ) -> dict[int, float]:
     """A feature is a false discovery if neither it nor a close stand-in belongs in the model."""
     if not len(features):
@@ -22,7 +23,7 @@ def q_values(
     plain = (term for term in listed.terms if len(term) == 1)
     own = singles(listed.training.catalog.all_variables(features))
     design = Design(listed.training, [*plain, *own, *searched.terms])
-    chances = _posterior(design, searched, candidates).chances(
+    chances = _posterior(design, searched, limits).chances(
         _with_stand_ins(design, features),
         np.union1d(np.arange(design.fixed), design.positions(searched.terms)),
         tuning.SAMPLER_STEPS,
@@ -31,7 +32,7 @@ def q_values(
     return dict(zip(features.tolist(), _false_discovery_rates(1 - chances).tolist(), strict=True))
 
 
-def _posterior(design: Design, searched: Fit, candidates: int) -> Posterior:
+def _posterior(design: Design, searched: Fit, limits: Limits) -> Posterior:
     """The outcome as a least-squares problem, which is most exact near the searched model."""
     training, outcome, fixed = design.training, design.outcome, design.fixed
     null, fitted = linear(design.baseline, design.x), linear(searched.on(design), design.x)
@@ -45,7 +46,8 @@ def _posterior(design: Design, searched: Fit, candidates: int) -> Posterior:
     noise = np.average(np.square(left).sum(axis=0), weights=weights + 1e-12) * outcome.rows
 
     g = tuning.EFFECT_PRIOR * outcome.rows
-    penalty = np.log(candidates / tuning.PRIOR_ODDS) + outcome.freedom * np.log1p(g) / 2
+    penalty = np.log(limits.candidates / tuning.PRIOR_ODDS) + outcome.freedom * np.log1p(g) / 2
+    penalties = penalty - limits.head_starts(training, design.columns) / 2
     derived = np.array([len(term) > 1 or curve_of(term) is not None for term in design.terms])
     inflations = score_inflations(design.x, outcome, fitted, training.traits)
     return Posterior(
@@ -55,7 +57,7 @@ def _posterior(design: Design, searched: Fit, candidates: int) -> Posterior:
         fixed=fixed,
         observations=design.freedom_left * outcome.freedom / training.null.design_effect,
         g=g,
-        penalties=(penalty + np.log(tuning.STRICTER) * derived) * inflations,
+        penalties=(penalties + np.log(tuning.STRICTER) * derived) * inflations,
         most=min(outcome.free_rows // tuning.ROWS_PER_TERM, tuning.MOST_UNPENALISED),
     )
 

@@ -36,6 +36,7 @@ class Origin:
     limits: Limits  # of a search among those
     foreign: bool
     ruled_out: list[str]  # the sets in which no column passed a test that the user asked for
+    outcomes: int  # that are tested for signal, and share the tests' levels
 
 
 @dataclass(frozen=True)
@@ -71,19 +72,19 @@ def select(
     signal = Signal(False) if training.key in origin.ruled_out else None
     # Only what the search finds can be a signal that the columns do not show one by one.
     if signal is None and not any(len(s.features(training)) for s in shortlists[0].searched):
-        signal = by_permutation(training, origin.columns, settings.seed)
+        signal = by_permutation(training, origin.columns, settings.seed, origin.outcomes)
     if signal is not None and not signal.found and not is_final:
         return Selection(without_features(training), signal)
 
     found, own = _averaged_and_pruned(training, shortlists, is_final, origin, settings)
     if signal is None:
-        signal = beats_chance(training, found.model, origin.columns, settings.seed)
+        signal = beats_chance(training, found.model, origin.columns, settings.seed, origin.outcomes)
     model, features = found.model, found.model.fit.features(training)
     if not signal.found or not len(features):
         return replace(found, model=without_features(training), signal=replace(signal, found=False))
 
     if is_final or settings.fdr is not None:
-        rates = q_values(*own, features, origin.limits.candidates, settings)
+        rates = q_values(*own, features, origin.limits, settings)
         found = replace(found, q_values=rates)
         confirmed = np.array([c for c, q in rates.items() if q <= (settings.fdr or 1)], np.intp)
         if not len(confirmed):
@@ -141,7 +142,10 @@ def _averaged_and_pruned(
 def _fitted_paths(own: Shortlisted, average: Average, lasso_steps: int) -> dict[str, list[Floats]]:
     """As far as the average needs them, and at least so many steps of the LASSO."""
     steps = {name: len(shares) for name, shares in average.shares.items()} | {"null": 1}
-    steps["lasso"], paths = max(steps["lasso"], lasso_steps), paths_of(*own)
+    steps["lasso"], paths = (
+        max(steps["lasso"], lasso_steps),
+        paths_of(*own, average.scales.favoured),
+    )
     return {name: _first(paths[name], count) for name, count in steps.items()}
 
 
@@ -195,9 +199,9 @@ def keep_all(
     tested = searched if origin.foreign else Tuned(fit, inner)
     signal = Signal(False)
     if training.key not in origin.ruled_out:
-        signal = beats_chance(training, tested, origin.columns, settings.seed)
+        signal = beats_chance(training, tested, origin.columns, settings.seed, origin.outcomes)
     if not signal.found:
         return Selection(without_features(training), signal)
     features = fit.features(training) if is_final else origin.columns[:0]
-    rates = q_values(*own, features, origin.limits.candidates, settings)
+    rates = q_values(*own, features, origin.limits, settings)
     return Selection(fit_to_travel(training, Tuned(fit, inner)), signal, q_values=rates)

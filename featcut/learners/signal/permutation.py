@@ -1,5 +1,6 @@
 """A permutation test of all columns at once, studentised so that unequal spread cannot fool it."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -16,7 +17,9 @@ from featcut.solvers.sandwich import sandwich_slack
 _SCAN_CELLS = 1 << 23  # statistics held at once
 
 
-def permutation_test(training: TrainingSet, columns: Indices, seed: int) -> float:
+def permutation_test(
+    training: TrainingSet, columns: Indices, seed: int, level: float = tuning.PERMUTATION_LEVEL
+) -> float:
     """The p-value of the null hypothesis that no column goes with the residual."""
     if training.chronology is not None:  # a test needs a trend, dates or not
         trend = training.trend
@@ -29,14 +32,16 @@ def permutation_test(training: TrainingSet, columns: Indices, seed: int) -> floa
     shuffler = Shuffler(null)
     residuals = [shuffler.observed()]
     # A few draws settle most null tables, but are too few to estimate variances from.
-    for draws in [tuning.FIRST_PERMUTATIONS] * (training.chronology is None) + [
-        tuning.PERMUTATIONS
-    ]:
+    first = [tuning.FIRST_PERMUTATIONS] * (training.chronology is None)
+    further = [math.ceil(2 / level)] * (
+        2 / level > tuning.PERMUTATIONS + 1
+    )  # a strict level needs them
+    for draws in (*first, tuning.PERMUTATIONS, *further):
         residuals += [shuffler.draw(rng) for _ in range(1 + draws - len(residuals))]
         found = _summaries(null, residuals, columns)
         # Centring shifts the mean statistic by up to this share, which very many columns show.
         found[-1, 0] *= 1 - np.square(np.bincount(training.units) / len(training.rows)).sum()
-        if (p_value := _p_value(found)) > tuning.HOPELESS_P_VALUE:
+        if (p_value := _p_value(found)) > tuning.HOPELESS_DRAWS / (1 + draws):
             break
     return p_value
 
@@ -46,16 +51,17 @@ def _summaries(null: Adjustment, residuals: list[Floats], columns: Indices) -> F
     freedom = null.training.outcome.freedom
     notable = freedom + tuning.USUAL_DEVIATIONS * np.sqrt(2 * freedom)
     largest, excess, plain, inflation = np.zeros((4, len(residuals)))
+    catalog = null.training.catalog
+    crowding = catalog.crowding(columns)
     parts = np.array_split(columns, 1 + len(columns) * len(residuals) // _SCAN_CELLS)
-    for basis, own in (
-        pair for part in parts for pair in scanned_bases(null.training.catalog, part)
-    ):
+    for basis, own in (pair for part in parts for pair in scanned_bases(catalog, part)):
         statistics, inflations = robust_statistics(null, residuals, own, basis)
         robust = statistics / _variance_factors(statistics, inflations, len(null.training.rows))
         if null.training.chronology is not None:  # filtering changes each column's variance
             robust *= freedom / (robust.mean(axis=1, keepdims=True) + 1e-30)
             statistics = robust * inflations
-        largest = np.maximum(largest, robust.max(axis=0))
+        head_starts = -2 * np.log(crowding[catalog.block_of[own], None], dtype=np.float32)
+        largest = np.maximum(largest, (robust + head_starts).max(axis=0))
         excess += np.maximum(robust - notable, 0).sum(axis=0, dtype=float)
         plain += statistics.sum(axis=0, dtype=float)
         inflation += inflations.sum(axis=0, dtype=float)
@@ -73,6 +79,6 @@ def _variance_factors(statistics: Floats, inflations: Floats, rows: int) -> Floa
 
 def _p_value(summaries: Floats) -> float:
     """Of the first draw. Ranking each draw's best rank pays exactly for looking at several."""
-    ranks = np.array([(s[None] >= s[:, None] * (1 - 1e-5)).sum(axis=1) for s in summaries])
+    ranks = np.array([len(s) - np.sort(s).searchsorted(s * (1 - 1e-5)) for s in summaries])
     extremes = ranks.min(axis=0) + ranks.mean(axis=0) / (summaries.shape[1] + 1)
     return float(np.mean(extremes <= extremes[0]))

@@ -19,23 +19,26 @@ class Signal:
     p_value: float | None = None  # of the permutation test, if it came to that
 
 
-def beats_chance(training: TrainingSet, model: Tuned, columns: Indices, seed: int) -> Signal:
-    """`columns` are all that the model's features were chosen from."""
+def beats_chance(
+    training: TrainingSet, model: Tuned, columns: Indices, seed: int, tests: int = 1
+) -> Signal:
+    """The features were chosen from `columns`. So many `tests` share the levels."""
     if not len(model.fit.features(training)):
         return Signal(False)
     # Any column that wanders beats a null model that has no trend.
     undated_series = training.chronology is not None and not len(training.trend)
-    if not undated_series and _beats_null_model(training, model):
+    if not undated_series and _beats_null_model(training, model, tuning.FOLD_LEVEL / tests):
         return Signal(True)
-    return by_permutation(training, columns, seed)
+    return by_permutation(training, columns, seed, tests)
 
 
-def by_permutation(training: TrainingSet, columns: Indices, seed: int) -> Signal:
-    p_value = permutation_test(training, columns, seed)
-    return Signal(p_value <= tuning.PERMUTATION_LEVEL, p_value)
+def by_permutation(training: TrainingSet, columns: Indices, seed: int, tests: int = 1) -> Signal:
+    level = tuning.PERMUTATION_LEVEL / tests
+    p_value = permutation_test(training, columns, seed, level)
+    return Signal(p_value <= level, p_value)
 
 
-def _beats_null_model(training: TrainingSet, tuned: Tuned) -> bool:
+def _beats_null_model(training: TrainingSet, tuned: Tuned, level: float) -> bool:
     """A paired t-test of the out-of-fold losses, unit by unit. It sees suppressors and products."""
     training = training.on_scale(tuned.fit.log_outcome)
     nulls = [null_fit(each.on_scale(tuned.fit.log_outcome)) for each in training.inner_sets]
@@ -44,5 +47,5 @@ def _beats_null_model(training: TrainingSet, tuned: Tuned) -> bool:
     _, unit = np.unique(training.units[training.validated], return_inverse=True)
     saved = np.bincount(unit, by_row)
     freedom = max(len(saved) - 1, 1)
-    needed = scipy.special.stdtrit(freedom, 1 - tuning.FOLD_LEVEL)
+    needed = scipy.special.stdtrit(freedom, 1 - level)
     return bool(saved.mean() > needed * saved.std() / np.sqrt(freedom) + 1e-9)

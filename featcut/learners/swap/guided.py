@@ -90,6 +90,7 @@ class GuidedSearch:
         for sets in sharing_scans(list(found)):
             scanned = scan({training: found[training].fit for training in sets}, columns)
             for training, gains in zip(sets, scanned.T, strict=True):
+                gains = gains + self.limits.head_starts(training, columns)
                 best = training.catalog.best_first(columns, gains, count)
                 rankings[training] = Ranking(columns[best], gains[best])
         return rankings

@@ -37,14 +37,21 @@ class Limits:
     terms: int = sys.maxsize
     moves: int = sys.maxsize
     looks_ahead: bool = True  # for features that mask each other
+    crowding: tuple[float, ...] = (1.0,)  # as the catalog gives it
 
     def threshold(
-        self, training: TrainingSet, among: int | None = None, stricter: int = 1
+        self, training: TrainingSet, among: float | None = None, stricter: int = 1
     ) -> float:
         """The gain that a term must bring: Bonferroni's bound, times the design effect."""
         level = self.level / stricter / max(self.candidates if among is None else among, 1)
         bound = scipy.special.chdtri(training.outcome.freedom, level)
         return float(bound) * training.null.design_effect
+
+    def head_starts(self, training: TrainingSet, columns: Indices) -> Floats:
+        """By how much each one's threshold is lower. The blocks share the level equally."""
+        own = [self.threshold(training, self.candidates * share) for share in self.crowding]
+        blocks = training.catalog.block_of[columns] if self.crowding[1:] else np.zeros_like(columns)
+        return (own[-1] - np.array(own))[blocks]
 
     def promising(self, training: TrainingSet, gains: Floats) -> int:
         """How many of the largest `gains` pass Benjamini and Hochberg's rule at a lenient rate."""
@@ -85,12 +92,13 @@ def search(
     if not isinstance(before, SearchResult):
         first, before = design.place[before], SearchResult(null_fit(training))
     thresholds = {**_further_terms(design, limits, before.fit), **(thresholds or {})}
-    usual, most = limits.threshold(training), most_refitted(design.outcome)
+    usual = limits.threshold(training) - limits.head_starts(training, design.columns)
+    most = most_refitted(design.outcome)
     stepwise = Stepwise(
         design.x,
         fixed,
         design.outcome,
-        np.array([thresholds.get(term, usual) for term in design.terms]),
+        np.array(list(map(thresholds.get, design.terms, usual, strict=True))),
         most=max(1, min(limits.terms, most)),
         max_moves=max(0, limits.moves - len(before.trace)),
         rows=training.traits,

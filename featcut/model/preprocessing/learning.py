@@ -140,7 +140,7 @@ class _Learner:
         return np.concatenate([columns[:0], *found.coded.values()])
 
     def learn_row_map(self, kind: Kind, columns: Indices) -> None:
-        found, rows = self.found, self.rows
+        found = self.found
         row_map = RowMap(kind, 1.0)
         if kind == "clr":
             row_map = RowMap(kind, float(self.scan(_least_positive, columns).min()) / 2)
@@ -152,13 +152,20 @@ class _Learner:
             return sum((block.row_sums() for block in blocks), np.zeros_like(sums))
 
         sums = sum(self.scanner.resources.map(row_sums, self.scanner.chunks(columns)), sums)
+        totals = sums[1, self.rows][sums[0, self.rows] > 0]  # of the rows that have the block
         if kind == "depth":
-            row_map = RowMap(kind, float(np.median(sums[1, rows])) or 1.0)
-        found.row_map, found.row_terms = row_map, row_map.terms(sums)
-        found.row_columns = np.isin(np.arange(len(found.gaps)), columns)
+            lower, middle, upper = np.quantile(totals, [0.1, 0.5, 0.9])
+            if self.mode == "auto" and not 0 < tuning.DEPTH_RATIO * lower <= upper:
+                return
+            row_map = RowMap(kind, float(middle) or 1.0)
+        if found.row_map_of is None:
+            found.row_map_of = np.full(len(found.gaps), -1)
+        found.row_map_of[columns] = len(found.row_maps)
+        found.row_maps.append(row_map)
+        found.row_terms.append(row_map.terms(sums))
 
     def learn_depth(self, candidates: Indices) -> None:
-        """Offered only for a table of skewed counts whose totals differ."""
+        """Offered only for a block of skewed counts whose totals differ."""
         found = self.found
         if np.count_nonzero(found.scales.unit[candidates]) < tuning.DEPTH_COLUMNS:
             return
@@ -166,12 +173,8 @@ class _Learner:
         values = np.nan_to_num(found.source(self.matrix, candidates, some_rows, Basis.VALUE))
         counts = candidates[((values == values.round()) & (values >= 0)).all(axis=1)]
         counts = counts[found.scales.center[counts] == 0]
-        if len(counts) < tuning.DEPTH_SHARE * len(candidates):
-            return
-        self.learn_row_map("depth", counts)
-        lower, upper = np.quantile(found.row_terms[1, self.rows], [0.1, 0.9])
-        if upper < tuning.DEPTH_RATIO * lower or not lower:
-            found.row_map = found.row_columns = None
+        if len(counts) >= tuning.DEPTH_SHARE * len(candidates):
+            self.learn_row_map("depth", counts)
 
     def learn_scales(self, columns: Indices) -> None:
         found = self.found
@@ -194,27 +197,29 @@ def learn_preprocessing(
     rows: Indices,
     moments: Moments,
     numeric: Mask,
-    candidates: Indices,
+    blocks: list[Indices],
     settings: Settings,
 ) -> TablePreprocessing:
-    """`moments` are of all the table's columns. Covariates are `numeric`, but no `candidates`."""
+    """`moments` are of all the table's columns. Covariates are `numeric`, but in no block."""
     learner, mode = _Learner(scanner, rows, moments, settings), settings.preprocess
-    found, candidates = learner.found, candidates[numeric[candidates]]
+    found, blocks = learner.found, [own[numeric[own]] for own in blocks if numeric[own].sum() > 1]
     columns = np.flatnonzero(numeric & (moments.squares > 0))
     unusual = columns[_unusual(moments, len(rows))[columns]]
     unusual = np.union1d(unusual, learner.learn_codes(np.flatnonzero(numeric), unusual))
-    if mode not in ("auto", "none", "log", "rank") and len(candidates) < 2:
+    if mode not in ("auto", "none", "log", "rank") and not blocks:
         raise DataError(f"--preprocess {mode} needs at least two numeric columns.")
     if mode in _ROW_MAPS:
-        learner.learn_row_map(_ROW_MAPS[mode], candidates)
+        for own in blocks:
+            learner.learn_row_map(_ROW_MAPS[mode], own)
         found.always_mapped = True
     elif mode == "derivative":
         found.previous = np.full(len(numeric), -1)
-        found.previous[candidates] = np.r_[candidates[1], candidates[:-1]]
+        for own in blocks:
+            found.previous[own] = np.r_[own[1], own[:-1]]
     if len(scaled := unusual if mode in ("auto", "none") else columns):
         learner.learn_scales(scaled)
-    if mode == "auto":
-        learner.learn_depth(candidates)
+    for own in blocks if mode == "auto" else ():
+        learner.learn_depth(own)
     return found
 
 

@@ -21,18 +21,18 @@ class TablePreprocessing:
     scales: Scales
     gaps: Indices  # how many cells are missing or coded
     middle: Floats  # the mean of the column as scans read it
-    row_map: RowMap | None = None
-    row_terms: Floats = field(default_factory=lambda: np.empty((2, 0)))  # per row of the table
-    row_columns: Mask | None = None  # those that the row map is computed from, and applies to
+    row_maps: list[RowMap] = field(default_factory=list)  # at most one for each block
+    row_terms: list[Floats] = field(default_factory=list)  # for each, per row of the table
+    row_map_of: Indices | None = None  # the one that a column feeds and is mapped by, or -1
     always_mapped: bool = False  # else only the basis DEPTH is
     previous: Indices | None = None  # for a derivative: the column to subtract, or -1
     knots: Floats | None = None  # for ranks; NaN for a column that keeps its values
     coded: dict[float, Indices] = field(default_factory=dict)  # the columns that hold each code
 
     def is_mapped(self, columns: Indices, basis: int) -> Mask:
-        if self.row_columns is None or not (self.always_mapped or basis == Basis.DEPTH):
+        if self.row_map_of is None or not (self.always_mapped or basis == Basis.DEPTH):
             return np.zeros(len(columns), bool)
-        return self.row_columns[columns]
+        return self.row_map_of[columns] >= 0
 
     def scales_of(self, columns: Indices, basis: int) -> Scales:
         as_given = basis in (Basis.RAW, Basis.MISSING)
@@ -50,11 +50,15 @@ class TablePreprocessing:
             return blank_codes(x, self.codes[of], abs(matrix.shift[of]))
 
         x = values(columns)
-        if (mapped := self.is_mapped(columns, basis)).any():
-            own = slice(None) if mapped.all() else mapped
-            terms = self.row_terms.astype(dtype, copy=False)
-            terms = terms if rows is None else terms.take(rows, axis=1)
-            x[own] = map_rows(x[own], terms[:, own] if terms.ndim > 2 else terms)
+        if self.row_map_of is not None and self.is_mapped(columns, basis).any():
+            for place in set(self.row_map_of[columns].tolist()) - {-1}:
+                mapped, terms = (
+                    self.row_map_of[columns] == place,
+                    self.row_terms[place].astype(dtype),
+                )
+                own = slice(None) if mapped.all() else mapped
+                terms = terms if rows is None else terms.take(rows, axis=1)
+                x[own] = map_rows(x[own], terms[:, own] if terms.ndim > 2 else terms)
         if self.previous is not None:
             later = self.previous[columns] >= 0
             x[later] -= values(self.previous[columns[later]])
@@ -63,9 +67,9 @@ class TablePreprocessing:
     def reach(self, columns: Indices, basis: int) -> Reach:
         if self.previous is not None:
             return "row"
-        if self.row_map is None or not self.is_mapped(columns, basis).any():
+        if not self.is_mapped(columns, basis).any():
             return "cell"
-        return "row factor" if self.row_map.kind == "depth" else "row"
+        return "row factor" if self.row_maps[0].kind == "depth" else "row"
 
     def read(
         self, matrix: Cells, columns: Indices, rows: Indices | None, basis: int, precise: bool

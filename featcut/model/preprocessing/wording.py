@@ -20,9 +20,9 @@ def _steps(done: TablePreprocessing, columns: Indices) -> dict[str, Mask]:
     steps = {
         f"{code:g} read as missing": np.isin(columns, where) for code, where in done.coded.items()
     }
-    if done.row_map is not None and done.row_columns is not None:
+    if done.row_map_of is not None:
         where = "" if done.always_mapped else WHERE_BETTER
-        steps[_ROW_MAPS[done.row_map.kind] + where] = done.row_columns[columns]
+        steps[_ROW_MAPS[done.row_maps[0].kind] + where] = done.row_map_of[columns] >= 0
     return steps | {
         "first derivative": none if done.previous is None else done.previous[columns] >= 0,
         "wild cells winsorised": np.isfinite(scales.low) | np.isfinite(scales.high),

@@ -3,8 +3,7 @@
 import numpy as np
 import polars as pl
 
-from featcut.data.dependence.batches import BATCH_NAME
-from featcut.data.dependence.subject_names import SUBJECT_NAME
+from featcut.data.dependence.names import BATCH_NAME, SUBJECT_NAME
 from featcut.data.table import Table
 from featcut.readers.columns.exact import as_text
 from featcut.readers.columns.identifiers import DATE_NAME, named_like_ids

@@ -1,10 +1,13 @@
 """Column names: made distinct, and suggested when mistyped."""
 
 import difflib
+import fnmatch
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 import polars as pl
+
+from featcut.settings import is_pattern
 
 _LINE_BREAK = r"[\n\r\x0b\x0c\x1c-\x1e\x85\u2028\u2029]+"
 
@@ -57,6 +60,17 @@ def respellings(wanted: Collection[str], names: pl.Series) -> dict[str, str]:
 
 def respelled(name: str | None, names: pl.Series) -> str | None:
     return None if name is None else respellings([name], names).get(name, name)
+
+
+def matching(patterns: Iterable[str], names: pl.Series | list[str]) -> list[str]:
+    """The names that match any of these shell patterns, in their order. A very name wins."""
+    names, found = pl.Series(names, dtype=pl.String), []
+    for pattern in patterns:
+        if (name := respelled(pattern, names)) in names:
+            found.append(str(name))
+        elif is_pattern(pattern):
+            found += fnmatch.filter(names, pattern)
+    return list(dict.fromkeys(found))
 
 
 def near_names(name: str, names: pl.Series) -> list[str]:

@@ -1,6 +1,7 @@
 """A second table of facts about the samples, joined on sample ID."""
 
 from collections.abc import Collection
+from copy import copy
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -30,22 +31,32 @@ _MOST_COLUMNS = 50  # that are tried as IDs
 
 
 class LabelFile:
-    def __init__(
-        self,
-        settings: Settings,
-        resources: Resources,
-        wanted: Collection[str],
-        scratch: Path | None,
-    ) -> None:
-        own = replace(settings, format=None, sheet=None, layer=None)
-        quiet = Resources(resources.threads, resources.memory)
-        path = Path(str(settings.labels))
-        self.source = source = open_source(path, own, quiet, wanted, scratch, is_labels=True)
+    def __init__(self, source: Source, settings: Settings, wanted: Collection[str]) -> None:
+        self.source = source
         self.names = pl.concat([source.names, pl.Series(list(source.extras), dtype=pl.String)])
         self._named_id = settings.id
-        self.matched: pl.Series | None = None  # once joined: which rows of the data have labels
+        # Once joined, per row of the data: its row here or null, and its ID as that row spells it.
+        self.rows: pl.Series | None = None
+        self.ids: pl.Series | None = None
         taken = [name for name in wanted if name not in (settings.id, settings.groups)]
         self.keys = self._find_keys(source.names.filter(among(source.names, taken)).to_list())
+
+    @classmethod
+    def open(
+        cls, settings: Settings, resources: Resources, wanted: Collection[str], scratch: Path | None
+    ) -> LabelFile:
+        own = replace(settings, format=None, sheet=None, layer=None)
+        quiet, path = Resources(resources.threads, resources.memory), Path(str(settings.labels))
+        return cls(open_source(path, own, quiet, wanted, scratch, is_labels=True), settings, wanted)
+
+    def only_keys(self) -> LabelFile:
+        """For a further table to be joined to. It gets none of the columns."""
+        keys = copy(self)
+        keys.names = self.names.clear()
+        return keys
+
+    def _columns(self, wanted: Collection[str]) -> dict[str, pl.Series]:
+        return self.source.named_columns(wanted) if len(self.names) else {}
 
     def _find_keys(self, taken: list[str]) -> list[pl.Series]:
         source = self.source
@@ -89,8 +100,7 @@ class LabelFile:
         ids, key = match.compared
         places = key.to_frame("id").with_row_index("row")
         rows = ids.to_frame("id").join(places, "id", "left", maintain_order="left")["row"]
-        self.matched = rows.is_not_null()
-        columns = self.source.named_columns(wanted)
+        self.rows, self.ids, columns = rows, match.labels.values.gather(rows), self._columns(wanted)
         wrapped = f", as {quoted(str(match.affixes[0]))}" if match.affixes else ""
         notes = [
             *self.source.notes,
@@ -117,7 +127,7 @@ class LabelFile:
         self.require_row_for_each(data)
         source = self.source
         note = f"{data.title} has no sample IDs, so its rows took those of {source.title} in order."
-        return choose_ids(source, self.keys), source.named_columns(wanted), [*source.notes, note]
+        return choose_ids(source, self.keys), self._columns(wanted), [*source.notes, note]
 
     def _described(self, source: Source, columns: list[pl.Series]) -> list[Ids]:
         named = (self._named_id or "").lower()

@@ -19,6 +19,7 @@ def cell_source(
     source = GridSource(title, grid, names, resources)
     source.notes += notes
     if kinds is not None:
+        source.kinds = kinds.cast(pl.String).fill_null("")
         tags = kinds.is_in(_TAGS).fill_null(False)
         source.set_aside |= zip(names.filter(tags), kinds.filter(tags), strict=True)
     return source

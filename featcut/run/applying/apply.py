@@ -7,13 +7,12 @@ from pathlib import Path
 import polars as pl
 
 from featcut.errors import DataError, DriftError
-from featcut.model.saved import Shifts
 from featcut.run.applying.model_rows import (
     ModelRows,
     NewTable,
     checked_threshold,
     listed,
-    load_model,
+    load_panel,
 )
 
 
@@ -28,21 +27,22 @@ class Application:
         allow_drift: bool = False,
         threshold: float | None = None,
     ) -> None:
-        self._model, place = load_model(folder)
-        self._threshold = checked_threshold(self._model, threshold)
-        self._data, self._transform, self._allow_drift = table.path, transform, allow_drift
-        self._outcome = self._model.outcome_columns if transform else []
-        self._rows = ModelRows(self._model, place, table, self._outcome)
+        self._panel, place = load_panel(folder)
+        self._threshold = checked_threshold(self._panel, threshold)
+        self._data, self._transform, self._allow_drift = table.title, transform, allow_drift
+        models = self._panel.outcomes.values()
+        self._outcome = [name for model in models if transform for name in model.outcome_columns]
+        self._rows = ModelRows(self._panel, place, table, self._outcome)
 
     def batches(self) -> Iterator[pl.DataFrame]:
         """Drift shows only after the last, so none may be published before that."""
-        model, ids, start = self._model, self._rows.ids, 0
-        shifts = {} if self._transform else self._rows.shifts
+        ids, start = self._rows.ids, 0
+        adjustments = {} if self._transform else self._rows.adjustments
         for rows in self._rows.batches():
             if self._transform:
-                columns = model.transform(rows) + [rows[n] for n in self._outcome if n in rows]
+                columns = self._terms(rows) + [rows[n] for n in self._outcome if n in rows]
             else:
-                columns = self._predictions(rows, shifts).get_columns()
+                columns = self._panel.predict(rows, adjustments, self._threshold).get_columns()
             columns = columns if ids is None else [ids.slice(start, len(rows)), *columns]
             name, count = Counter(column.name for column in columns).most_common(1)[0]
             if count > 1:
@@ -58,12 +58,14 @@ class Application:
                 f"{reasons}\nCheck the units and the export, or pass --allow-drift."
             )
 
-    def _predictions(self, rows: pl.DataFrame, shifts: Shifts) -> pl.DataFrame:
-        found, classes = self._model.predict(rows, shifts), self._model.classes
-        if self._threshold is None:
-            return found
-        is_positive = found[f"probability_{classes[1]}"] >= self._threshold
-        return found.with_columns(prediction=pl.Series(classes).gather(is_positive.cast(pl.UInt32)))
+    def _terms(self, rows: pl.DataFrame) -> list[pl.Series]:
+        """A feature comes once, however many outcomes use it."""
+        found: dict[str, pl.Series] = {}
+        for prefix, model in self._panel.models.items():
+            for column in model.transform(rows, self._rows.estimating[prefix]):
+                name = column.name if column.name in model.features else prefix + column.name
+                found.setdefault(name, column.alias(name))
+        return list(found.values())
 
     @property
     def notes(self) -> list[str]:

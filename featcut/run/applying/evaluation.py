@@ -13,12 +13,13 @@ from featcut.data.dependence.subjects import level_numbers
 from featcut.errors import DataError
 from featcut.families.encode import encode_for_model
 from featcut.model.preprocessing.outcome import is_never_measured, possible_codes, without_codes
+from featcut.model.saved import Adjustments, Model
 from featcut.phrases import counted
 from featcut.readers.columns.missing_codes import without_codes as without_named_codes
-from featcut.results.layout import SUMMARY, TRAINING_ROWS
+from featcut.results.layout import OUTCOME, SUMMARY, TRAINING_ROWS
 from featcut.results.performance import Evaluation
 from featcut.results.saved import Saved, read_parquet
-from featcut.run.applying.model_rows import ModelRows, NewTable, checked_threshold, load_model
+from featcut.run.applying.model_rows import ModelRows, NewTable, checked_threshold, load_panel
 from featcut.settings import Settings
 from featcut.validation.performance import by_level, performance
 from featcut.validation.predictions import Predictions
@@ -28,33 +29,67 @@ _MOST_LEVELS = 200
 _SEED = 0
 
 
-class Evaluator:
+def evaluate(
+    folder: Path, table: NewTable, by: str | None = None, threshold: float | None = None
+) -> dict[str, tuple[Evaluation, Predictions]]:
+    """By outcome. Of several, those are left out that the table lacks."""
+    panel, place = load_panel(folder)
+    threshold = checked_threshold(panel, threshold)
+    run = Saved([place]).settings if (place / SUMMARY).is_file() else Settings()
+    each = {
+        key: _Evaluator(model, place, table, run, by, threshold)
+        for key, model in panel.models.items()
+    }
+    wanted = list(dict.fromkeys(name for own in each.values() for name in own.wanted))
+    source = ModelRows(panel, place, table, wanted)
+    adjustments = source.adjustments
+    for rows in source.batches():
+        each = {key: own for key, own in each.items() if own.target in rows} or each
+        for key, own in each.items():
+            own.see(rows, adjustments[key])
+    return {own.target: own.result(source) for own in each.values()}
+
+
+class _Evaluator:
     def __init__(
-        self, folder: Path, table: NewTable, by: str | None, threshold: float | None
+        self,
+        model: Model,
+        place: Path,
+        table: NewTable,
+        run: Settings,
+        by: str | None,
+        threshold: float | None,
     ) -> None:
-        self._model, self._place = model, place = load_model(folder)
-        self._table, self._by = table, by
-        self._threshold = checked_threshold(model, threshold) or model.threshold or 0.5
+        self._model, self._place, self._table, self._by = model, place, table, by
+        self._threshold, self.target = threshold or model.threshold or 0.5, model.outcome_columns[0]
         # The run's own weights and groups count here too, if the table has them.
-        run = Saved([place]).settings if (place / SUMMARY).is_file() else Settings()
         outcome = dict(zip(("target", "event"), model.outcome_columns, strict=False))
         self._names = outcome | {r: n for r, n in run.roles.items() if r in ("weights", "groups")}
         self._names |= {} if model.batches is None else {"batch": model.batches.column}
         self._missing, self._notes = run.missing, list[str]()
-
-    def evaluate(self) -> tuple[Evaluation, Predictions]:
-        model, by = self._model, self._by
         marks = [mark.column for mark in model.fingerprint.marks] if model.fingerprint else []
-        wanted = list(dict.fromkeys([*self._names.values(), *filter(None, [by]), *marks]))
-        source = ModelRows(model, self._place, self._table, wanted)
-        etas, alone, kept, shifts = [], [], [], source.shifts
-        for rows in source.batches():
-            self._require_columns(rows)
-            etas.append(model.linear_predictor(rows, shifts))
-            alone += [model.covariates.linear_predictor(rows)] if model.covariates else []
-            kept.append(pl.DataFrame([rows[name] for name in wanted if name in rows]))
+        self.wanted = list(dict.fromkeys([*self._names.values(), *filter(None, [by]), *marks]))
+        self._etas: list[Floats] = []
+        self._of_covariates: list[Floats] = []
+        self._kept: list[pl.DataFrame] = []
+
+    def see(self, rows: pl.DataFrame, adjustments: Adjustments) -> None:
+        self._require_columns(rows)
+        self._etas.append(self._model.linear_predictor(rows, adjustments))
+        if self._model.covariates is not None:
+            self._of_covariates.append(self._model.covariates.linear_predictor(rows))
+        self._kept.append(pl.DataFrame([rows[name] for name in self.wanted if name in rows]))
+
+    def result(self, source: ModelRows) -> tuple[Evaluation, Predictions]:
+        model, by, etas, alone, kept = (
+            self._model,
+            self._by,
+            self._etas,
+            self._of_covariates,
+            self._kept,
+        )
         columns = pl.concat(kept, how="vertical_relaxed")
-        trained = self._training_rows(columns)
+        trained = self._training_rows(columns, source.absent)
         said, used = self._predictions(columns, ~trained, np.hstack(etas))
         if alone:
             said = replace(said, covariates_eta=np.hstack(alone)[:, used])
@@ -62,12 +97,12 @@ class Evaluator:
         if by is not None:
             _require_few_levels(levels := columns[by].gather(used))
             found = by_level(found, said, levels, _SEED)
-        method = counted(len(used), "row") + f" of {self._table.path}"
+        method = counted(len(used), "row") + f" of {self._table.title}"
         method += f", compared within '{self._names.get('batch')}'" * bool(said.outcome.batches)
         score = score_of(said, _SEED, method)
         evaluation = Evaluation(
             **structs.asdict(found),
-            data=str(self._table.path),
+            data=self._table.title,
             task=model.task,
             target=model.outcome_columns[0],
             positive=model.classes[1] if model.task == "binary" else None,
@@ -88,22 +123,28 @@ class Evaluator:
         remedies |= {} if self._by is None else {self._by: "which --by names. Check its spelling"}
         for name, remedy in remedies.items():
             if name not in rows:
-                raise DataError(f"{self._table.path} has no column '{name}', {remedy}.")
+                raise DataError(f"{self._table.title} has no column '{name}', {remedy}.")
 
-    def _training_rows(self, columns: pl.DataFrame) -> Mask:
+    def _training_rows(self, columns: pl.DataFrame, absent: list[str]) -> Mask:
         fingerprint, none = self._model.fingerprint, np.zeros(len(columns), bool)
         unchecked = "so rows that the model was trained on could not be noticed"
+        if not self._model.features:
+            return none
         if fingerprint is None or not (self._place / TRAINING_ROWS).is_file():
             self._notes.append(f"{self._place} has no {TRAINING_ROWS}, {unchecked}.")
             return none
-        if lacking := [mark.column for mark in fingerprint.marks if mark.column not in columns]:
+        present = {column.name for column in columns} - set(absent)
+        if lacking := [mark.column for mark in fingerprint.marks if mark.column not in present]:
             self._notes.append(f"The table lacks '{lacking[0]}', {unchecked}.")
             return none
-        known = read_parquet(self._place / TRAINING_ROWS).to_numpy()
+        sums = read_parquet(self._place / TRAINING_ROWS)
+        if OUTCOME in sums:
+            sums = sums.filter(pl.col(OUTCOME) == self.target).drop(OUTCOME)
+        known = sums.to_numpy()
         trained = fingerprint.among(fingerprint.of_rows(columns), known)
         if trained.all() and (fingerprint.telling or len(known) == len(columns)):
             raise DataError(
-                f"The model was trained on every row of {self._table.path}, so none can score it. "
+                f"The model was trained on every row of {self._table.title}, so none can score it. "
                 f"The run's own score is in {self._place / SUMMARY}."
             )
         if trained.any() and not fingerprint.telling:

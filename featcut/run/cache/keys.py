@@ -7,6 +7,7 @@ import uuid
 from pathlib import Path
 from typing import Any
 
+from featcut.data_files import Data, paths_in
 from featcut.errors import changed_while_read
 from featcut.readers.files.companions import input_files
 from featcut.version import __version__
@@ -17,10 +18,12 @@ def digest(*parts: Any) -> str:
     return hashlib.sha256(b"\0".join([__version__.encode(), *data])).hexdigest()[:24]
 
 
-def file_key(path: str | Path | None) -> str:
+def file_key(path: str | Data | None) -> str:
     """The change time is there because a tool can put the modification time back."""
     if path is None:
         return ""
+    if isinstance(path, dict):
+        return digest({name: file_key(each) for name, each in path.items()})
     path, marks = Path(path), []
     for file in input_files(path):
         # A part's folder gives it values.
@@ -31,6 +34,7 @@ def file_key(path: str | Path | None) -> str:
     return digest(marks)
 
 
-def require_unchanged(path: str | Path | None, key: str) -> None:
-    if path is not None and (Path(path).is_file() or Path(path).is_dir()) and file_key(path) != key:
-        raise changed_while_read(path)
+def require_unchanged(data: str | Data | None, key: str) -> None:
+    paths = [] if data is None else paths_in(Path(data) if isinstance(data, str) else data)
+    if paths and all(path.is_file() or path.is_dir() for path in paths) and file_key(data) != key:
+        raise changed_while_read(" or ".join(map(str, paths)))

@@ -6,46 +6,61 @@ from typing import Any
 import numpy as np
 
 from featcut.data.matrix.dense import DenseMatrix
-from featcut.data.matrix.extended import ExtendedMatrix
+from featcut.data.matrix.joined import JoinedMatrix, Part
 from featcut.data.matrix.packed import PackedMatrix
 from featcut.data.matrix.protocol import Matrix
 from featcut.readers.files.content import Content
 from featcut.readers.genotypes.packed_file import PackedFile
 
-CELLS, _ARRAYS = "cells", "arrays.npz"
+CELLS, _ARRAYS = "cells", "arrays.npz"  # the name of each file of cells starts with the first
 _PER_COLUMN = ("shift", "scale", "missing")
-_ADDED = ("cells", *_PER_COLUMN)
 
 
 def keep_matrix(matrix: Matrix, place: Path) -> bool:
     """False for one that is scanned from the user's own file, and so needs no copy."""
-    arrays: dict[str, Any] = {"rows": matrix.rows}
-    if isinstance(matrix, ExtendedMatrix):
-        arrays |= {f"added {name}": getattr(matrix.added, name) for name in _ADDED}
-        matrix = matrix.first
+    arrays = _arrays(matrix, place, "")
+    np.savez(place / _ARRAYS, **arrays)
+    return all((place / arrays[name]).exists() for name in arrays if name.endswith("file"))
+
+
+def _arrays(matrix: Matrix, place: Path, key: str) -> dict[str, Any]:
+    """Their names start with `key`, which tells a part of a joined matrix."""
+    if isinstance(matrix, JoinedMatrix):
+        found: dict[str, Any] = {f"{key}parts": len(matrix.parts)}
+        for number, part in enumerate(matrix.parts):
+            found[f"{key}{number}-places"] = part.places
+            found |= _arrays(part.matrix, place, f"{key}{number}-")
+        return found
+    names = (name for name in ("rows", *_PER_COLUMN, "starts", "counts") if hasattr(matrix, name))
+    found = {key + name: getattr(matrix, name) for name in names}
     if isinstance(matrix, PackedMatrix):
-        matrix.genotypes.for_workers(place / CELLS)
-    names = (name for name in (*_PER_COLUMN, "starts", "counts") if hasattr(matrix, name))
-    np.savez(place / _ARRAYS, **arrays, **{name: getattr(matrix, name) for name in names})
-    return (place / CELLS).exists()
+        matrix.genotypes.for_workers(file := place / f"{CELLS}{key}packed")
+        return found | {f"{key}file": file.name}
+    if isinstance(matrix, DenseMatrix) and matrix.file is None:
+        return found | {f"{key}cells": matrix.cells}
+    return found | {f"{key}file": vars(matrix)["file"].name}
 
 
 def load_matrix(place: Path) -> Matrix:
     with np.load(place / _ARRAYS) as stored:
-        arrays = dict(stored)
-    file, rows, per_column = place / CELLS, int(arrays["rows"]), [arrays[n] for n in _PER_COLUMN]
-    matrix: Matrix
+        return _matrix(dict(stored), place)
+
+
+def _matrix(arrays: dict[str, Any], place: Path) -> Matrix:
+    if "parts" in arrays:
+        starts = (f"{number}-" for number in range(int(arrays["parts"])))
+        own = ({n.removeprefix(s): a for n, a in arrays.items() if n.startswith(s)} for s in starts)
+        return JoinedMatrix([Part(_matrix(each, place), each["places"]) for each in own])
+    rows, (shift, scale, missing) = int(arrays["rows"]), (arrays[name] for name in _PER_COLUMN)
+    if "cells" in arrays:
+        return DenseMatrix(rows, arrays["cells"], shift, scale, missing)
+    file = place / str(arrays["file"])
     if "counts" in arrays:
         content = Content(file, file.open("rb"), is_copy=False)
         start = len(content) - len(arrays["counts"]) * -(-rows // 4)
-        matrix = PackedMatrix(PackedFile(content, start, rows), arrays["counts"])
-    elif "starts" in arrays:
+        return PackedMatrix(PackedFile(content, start, rows), arrays["counts"])
+    if "starts" in arrays:
         from featcut.data.matrix.sparse import SparseMatrix  # a dense table need not load SciPy's
 
-        shift, scale, missing = per_column
-        matrix = SparseMatrix(rows, arrays["starts"], shift, scale, missing, file)
-    else:
-        matrix = DenseMatrix.mapped(file, rows, *per_column)
-    if "added cells" not in arrays:
-        return matrix
-    return ExtendedMatrix(matrix, DenseMatrix(rows, *(arrays[f"added {n}"] for n in _ADDED)))
+        return SparseMatrix(rows, arrays["starts"], shift, scale, missing, file)
+    return DenseMatrix.mapped(file, rows, shift, scale, missing)

@@ -50,10 +50,10 @@ class StageRecord:
         ]
         return len(features) * (set(best[: len(features)]) == features)
 
-    def value(self) -> Value:
-        packed, kind = (self.place / _VALUE).read_bytes(), _VALUE_TYPES[self.stage]
-        value: Value = unpack(packed, kind)
-        return value
+    def values(self) -> list[Value]:
+        """One for each outcome."""
+        packed = unpack((self.place / _VALUE).read_bytes(), list[bytes])
+        return [unpack(each, _VALUE_TYPES[self.stage]) for each in packed]
 
 
 class Records:
@@ -74,10 +74,10 @@ class Records:
         except OSError, msgspec.DecodeError, UnicodeDecodeError:
             return None
 
-    def save(self, draft: Path, value: Value, **about: Any) -> StageRecord:
+    def save(self, draft: Path, values: list[Value], **about: Any) -> StageRecord:
         """Turns a folder of a stage's files into a record, in one step."""
         about["files"] = sorted(file.name for file in draft.iterdir())
-        (draft / _VALUE).write_bytes(pack(value))
+        (draft / _VALUE).write_bytes(pack(list(map(pack, values))))
         (draft / _ABOUT).write_bytes(pack(about))
         record = self._described(self._shelf.keep(about["key"], draft))
         assert record is not None
@@ -108,7 +108,7 @@ class Records:
                 continue
             if record.listed == wanted:
                 return record, None
-            if top := record.top_named(names):
+            if not record.summary.outcomes and (top := record.top_named(names)):
                 whole = record.summary.stages[-1].kept - len(record.summary.covariates)
                 return record, top if top < whole else None
         return None, None

@@ -11,8 +11,8 @@ _LISTING = "checksums"  # a power cut can leave files empty
 
 
 class Shelf:
-    def __init__(self, folder: Folder, name: str, by_size: Collection[str] = ()) -> None:
-        """The files named in `by_size` are too large to read again for a checksum."""
+    def __init__(self, folder: Folder, name: str, by_size: tuple[str, ...] = ()) -> None:
+        """Files whose names start with one of `by_size` are too large to read for a checksum."""
         self._folder, self._home, self._by_size = folder, folder.private / name, by_size
 
     def find(self, key: str) -> Path | None:
@@ -40,7 +40,7 @@ class Shelf:
 
     def _listing(self, place: Path) -> bytes:
         def line(file: Path) -> bytes:
-            is_large = file.name in self._by_size
+            is_large = file.name.startswith(self._by_size)
             mark = file.stat().st_size if is_large else zlib.crc32(file.read_bytes())
             return f"{mark} {file.name}\n".encode()
 

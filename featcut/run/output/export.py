@@ -48,6 +48,7 @@ def export_model(plan: Plan, fit: Fit, columns: Indices) -> Model:
         related_rows=any(
             each is not None for each in (structure.groups, structure.times, structure.batching)
         ),
+        covariances=_covariances(plan, fit, variables),
         covariates=covariates,
     )
 
@@ -69,9 +70,10 @@ def _exported(plan: Plan, fit: Fit, columns: Indices) -> tuple[Model, list[int]]
     if plan.layout.structure.batching is not None:
         intercept = intercept + fit.level_when_new(design)[:, 0]
         batches = _batch_effects(plan.layout.structure.batching, design, fit, variables)
+    features, row_maps = catalog.names(columns), _row_maps(plan, variables)
     model = Model(
         task=plan.outcome.task,
-        features=catalog.names(columns),
+        features=features,
         intercept=design.training.scale.unstandardised(intercept).tolist(),
         inputs=inputs,
         terms=sorted(terms, key=lambda term: sorted(term.inputs)),
@@ -82,7 +84,10 @@ def _exported(plan: Plan, fit: Fit, columns: Indices) -> tuple[Model, list[int]]
         outcome_columns=[roles[role] for role in ("target", "event") if role in roles],
         id_column=plan.table.id_column,
         layer=plan.settings.layer,
-        row_map=_row_map(plan) if any(each.row_mapped for each in inputs) else None,
+        row_map=next(iter(row_maps), None),
+        further_row_maps=row_maps[1:],
+        gaps={name: own for name, own in plan.table.gaps.items() if name in features},
+        tables=plan.table.tables,
         log_outcome=fit.retransformation(design),
         forest=None if fit.trees is None else _forest(fit.trees.forest, design, variables),
         batches=batches,
@@ -150,14 +155,25 @@ def _input(plan: Plan, design: Design, variable: int) -> Input:
     )
 
 
-def _row_map(plan: Plan) -> RowNormalisation:
-    done = plan.preprocessing
-    assert done.row_map is not None and done.row_columns is not None
-    columns = plan.catalog.by_name(np.flatnonzero(done.row_columns))
-    codes = [tuple(own[~np.isnan(own)].tolist()) for own in done.codes[columns]]
-    names, ((usual, _),) = plan.catalog.names(columns), Counter(codes).most_common(1)
-    others = {name: list(own) for name, own in zip(names, codes, strict=True) if own != usual}
-    return RowNormalisation(done.row_map, names, list(usual), others)
+def _row_maps(plan: Plan, variables: list[int]) -> list[RowNormalisation]:
+    """Those that the variables use."""
+    done, found = plan.preprocessing, []
+    if done.row_map_of is None:
+        return []
+    mapped = [v for v in variables if done.is_mapped(np.array([column_of(v)]), basis_of(v))[0]]
+    for place in np.unique(done.row_map_of[list(map(column_of, mapped))]):
+        columns = plan.catalog.by_name(np.flatnonzero(done.row_map_of == place))
+        codes = [tuple(own[~np.isnan(own)].tolist()) for own in done.codes[columns]]
+        names, ((usual, _),) = plan.catalog.names(columns), Counter(codes).most_common(1)
+        others = {name: list(own) for name, own in zip(names, codes, strict=True) if own != usual}
+        found.append(RowNormalisation(done.row_maps[place], names, list(usual), others))
+    return found
+
+
+def _covariances(plan: Plan, fit: Fit, variables: list[int]) -> list[list[float]]:
+    z = fit.design(plan.final).standardised(np.array(variables, np.intp))
+    full = (z @ z.T / len(plan.final.rows)).round(4)
+    return [row[: place + 1] for place, row in enumerate(full.tolist())]
 
 
 def _is_absorbed(catalog: Catalog, term: Term) -> bool:

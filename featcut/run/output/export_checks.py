@@ -80,11 +80,13 @@ def usual_values(plan: Plan, variables: list[int]) -> list[Usual]:
 def training_fingerprints(plan: Plan, features: Indices) -> tuple[Fingerprint, Floats]:
     """Made of the leading features, and of further columns where those do not tell rows apart."""
     matrix, rows = plan.table.matrix, plan.learning_rows
+    in_file = len(plan.table.names) - len(plan.table.gaps)
+    features, candidates = features[features < in_file], plan.candidates[plan.candidates < in_file]
     sample = rows[:: 1 + len(rows) // tuning.FINGERPRINT_ROWS]
     needed, columns = tuning.COPY_SURPRISE * np.log(len(rows)), features[: tuning.MOST_MARKS]
     surprise = _surprises(matrix.values(columns, sample)).sum(axis=0)
     if np.quantile(surprise, 0.01) < needed:
-        others = plan.catalog.by_name(np.setdiff1d(plan.candidates, columns))
+        others = plan.catalog.by_name(np.setdiff1d(candidates, columns))
         others = others[:: 1 + len(others) // (4 * tuning.MOST_MARKS)]
         own = _surprises(matrix.values(others, sample))
         for place in np.argsort(-own.mean(axis=1), kind="stable")[: tuning.MOST_MARKS]:

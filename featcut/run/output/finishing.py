@@ -9,9 +9,10 @@ from msgspec import structs
 from featcut.arrays import Indices
 from featcut.data.dependence.batches import are_sets
 from featcut.model.saved import Model
-from featcut.results.layout import BATCHES, CLASSES, HELD_OUT, TRAINING_ROWS
+from featcut.results.layout import BATCHES, BLOCKS, CLASSES, HELD_OUT, TRAINING_ROWS
 from featcut.results.performance import Performance
-from featcut.results.summary import BatchEffect, Evidence, Marker
+from featcut.results.summary import BatchEffect, BlockFacts, Evidence, Marker
+from featcut.run.comparison import block_facts
 from featcut.run.output.export import export_model
 from featcut.run.output.export_checks import training_fingerprints
 from featcut.settings import Settings
@@ -35,6 +36,7 @@ class Finished:
     markers: dict[str, list[Marker]]
     tables: dict[str, pl.DataFrame]
     notes: list[str]
+    blocks: list[BlockFacts]
     batch_effects: list[BatchEffect] = field(default_factory=list)
 
 
@@ -47,8 +49,11 @@ def finish(plan: Plan, fitted: Fitted, kept: Indices, held: HeldOut | None) -> F
         tables["stability.csv"] = _stability_table(plan, fitted)
     if held is not None:
         tables[HELD_OUT] = held.table()
+    if blocks := block_facts(plan, fitted, kept, held):
+        table = pl.DataFrame(list(map(structs.asdict, blocks)))
+        tables[BLOCKS] = table if plan.settings.compare_blocks else table[:, :3]
     if not len(kept):
-        return Finished(model, evidence, None, {}, tables, [])
+        return Finished(model, evidence, None, {}, tables, [], blocks)
     markers = {}
     if plan.outcome.classes:
         tables[CLASSES] = class_markers(plan, fit, kept)
@@ -64,7 +69,7 @@ def finish(plan: Plan, fitted: Fitted, kept: Indices, held: HeldOut | None) -> F
         types = dict(zip(BatchEffect.__struct_fields__, [str, str, *[float] * 3], strict=True))
         tables[BATCHES] = pl.DataFrame(list(map(structs.astuple, effects)), types, orient="row")
     notes = _notes(model, plan.settings)
-    return Finished(model, evidence, found, markers, tables, notes, _leading(effects))
+    return Finished(model, evidence, found, markers, tables, notes, blocks, _leading(effects))
 
 
 def _leading(effects: list[BatchEffect]) -> list[BatchEffect]:
@@ -74,9 +79,9 @@ def _leading(effects: list[BatchEffect]) -> list[BatchEffect]:
 
 
 def _notes(model: Model, settings: Settings) -> list[str]:
-    if model.row_map is None or settings.preprocess != "auto":
+    if not model.row_maps or settings.preprocess != "auto":
         return []
-    count = len(model.row_map.columns)
+    count = sum(len(each.columns) for each in model.row_maps)
     return [
         f"The model uses shares of each row's total, so new rows need all {count:,} count columns. "
         "With --preprocess log, the features are enough."
