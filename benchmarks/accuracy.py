@@ -16,6 +16,7 @@ from benchmarks.independent import INDEPENDENT
 from benchmarks.nulls import NULLS
 from benchmarks.planted import Planted
 from benchmarks.rules import show_rules
+from benchmarks.several import SEVERAL_NULLS
 from benchmarks.swaps import SWAPS, swap_run
 from benchmarks.untidy import untidy_run
 from featcut import FeatcutSelector
@@ -57,10 +58,10 @@ def planted_run(name, seed):
 
 
 def null_run(name, seed):
-    x, arguments, settings = (NULLS | BATCH_NULLS)[name](
+    x, arguments, settings = (NULLS | BATCH_NULLS | SEVERAL_NULLS)[name](
         np.random.default_rng([seed, *name.encode()])
     )
-    selector = FeatcutSelector(threads=1, **settings).fit(x, **arguments)
+    selector = FeatcutSelector(threads=1, skip_score=True, **settings).fit(x, **arguments)
     return bool(set(selector.features_) - set(settings.get("always", ()))), bool(selector.inferred_)
 
 
@@ -81,6 +82,7 @@ TABLES = {  # a run, its cases with their numbers of runs, and its columns with 
     "nulls": (null_run, dict.fromkeys(NULLS, 200), ALARMS),
     "batched": (batched_run, dict.fromkeys(BATCHED, 100), RECOVERY),
     "batch-nulls": (null_run, dict.fromkeys(BATCH_NULLS, 200), ALARMS),
+    "several-nulls": (null_run, dict.fromkeys(SEVERAL_NULLS, 200), ALARMS),
     "independent": (
         independent_run,
         {case.__name__: 200 for case in INDEPENDENT},

@@ -17,7 +17,7 @@ from statistics import geometric_mean, median
 from benchmarks.fields import Cells, Documents, Genotypes, fresh_auc, peers_fresh_auc
 from benchmarks.measure import measure, warm
 from benchmarks.planted import Planted
-from benchmarks.tables import Given, Spec
+from benchmarks.tables import Given, Spec, Thirds
 from featcut.settings import STAGES
 
 HERE = Path(__file__).parent
@@ -36,7 +36,7 @@ AVX2 = {
 
 @dataclass(frozen=True)
 class Work:
-    spec: Spec | Given | Cells | Genotypes | Documents
+    spec: Spec | Thirds | Given | Cells | Genotypes | Documents
     label: str
     command: str
     score: Callable[[Path, Path], float] | None = None  # of the file and the results, not timed
@@ -75,12 +75,19 @@ def against_glmnet(path):
     return ours, Work(table, "`cv.glmnet`", script)
 
 
+def outcomes(spec, count, flags="", label=""):
+    command = f"featcut run {{file}} --target 'y*' --out {{out}} -q {flags}"
+    return Work(spec.but(f"outcomes{count}"), label, command)
+
+
 WIDE = Spec(4000, Planted(180_000))
 TENTH = WIDE.but(columns=18_000)
 SWAPS = Spec(2000, Planted(9000))
 SMALL = Spec(100, Planted(10_000, true=3))
 TALL, MIDDLING = Spec(200_000, Planted(500)), Spec(5000, Planted(300))
 LASSO_CV = peer(TALL, "lasso_cv", "polars and `LassoCV`")
+STUDY, LITTLE = Spec(2000, Planted(100_000)), Spec(300, Planted(100))
+BATCHED, THIRDS = WIDE.but("batched"), Thirds(STUDY)
 MILLION = Spec(2000, Planted(1_000_000))
 BASE = run(WIDE, label="the regression run")
 STAGE = "featcut {} {{file}} --target y --out {{out}} -q"
@@ -99,6 +106,14 @@ CASES = {
     "stability": (run(WIDE, "--stability 20"), BASE),
     "interactions": (run(WIDE, "--interactions"), BASE),
     "transform": (Work(WIDE, "", TRANSFORM), peer(WIDE, "polars_load", "polars' load")),
+    "batch": (run(BATCHED, "--batch eight --exclude two"), BASE),
+    "pairs": (run(BATCHED, "--batch two --exclude eight"), BASE),
+    "blocks": (
+        Work(THIRDS, "", f"featcut run {THIRDS.words} --target y --out {{out}} -q"),
+        run(STUDY, label="their joined table"),
+    ),
+    "separate": (outcomes(STUDY, 20, "--separate"), outcomes(STUDY, 1, label="one outcome")),
+    "outcomes": (outcomes(LITTLE, 500), outcomes(LITTLE, 50, label="50 outcomes")),
     "tenfold": (BASE, run(TENTH, label="18,000 columns")),
     **{t: (run(WIDE.but(task=t)), BASE) for t in ("binary", "multiclass", "count", "survival")},
     "log-normal": (run(WIDE.but(skewed=True)), BASE),

@@ -26,11 +26,15 @@ class Spec:
     def but(self, form=None, **changes):
         return Spec(self.rows, replace(self.planted, **changes), form or self.form)
 
-    def file(self, work: Path) -> Path:
+    @property
+    def name(self):
         planted = self.planted
-        ending = {"csv": "csv", "gzip": "csv.gz", "turned": "csv"}.get(self.form, "parquet")
         name = f"{self.rows}x{planted.columns}-{planted.task}-{planted.true}-{self.form}"
-        name += "-skewed" * planted.skewed
+        return name + "-skewed" * planted.skewed
+
+    def file(self, work: Path) -> Path:
+        name = self.name
+        ending = {"csv": "csv", "gzip": "csv.gz", "turned": "csv"}.get(self.form, "parquet")
         file = work / f"{name}.{ending}"
         if not file.exists():
             partial = work / f"{name}.partial"
@@ -46,6 +50,13 @@ class Spec:
         x, outcome = self.planted.draw(self.rows)
         if self.form in ("classes", "sites"):
             outcome = _with_levels(self.form, x, outcome, self.planted)
+        if self.form == "batched":
+            outcome = _with_batches(x, outcome)
+        elif self.form.startswith("outcomes"):
+            outcome = _more_outcomes(int(self.form.removeprefix("outcomes")), x)
+        elif self.form.startswith("third"):
+            _write_third(file, int(self.form.removeprefix("third")), x, outcome, self.planted)
+            return
         names, options = [*outcome, *self.planted.names], {"use_dictionary": False}
         if self.form in ("csv", "turned"):
             _write_text(file, np.array([*outcome.values()]), x, names, self.form == "turned")
@@ -62,6 +73,50 @@ class Spec:
         elif self.form == "pandas":
             options = {}  # the defaults that pandas writes with: dictionary pages and snappy
         pq.write_table(pa.table([*outcome.values(), *x], names=names), file, **options)
+
+
+def _with_batches(x, outcome):
+    """Eight plates that shift y and every tenth column; and pairs within them."""
+    rng, pair = np.random.default_rng(0), np.arange(x.shape[1]) // 2
+    plate = pair % 8
+    x[::10] += (x[::10].std(axis=1, keepdims=True) * rng.standard_normal((len(x[::10]), 8)))[
+        :, plate
+    ]
+    return {"y": outcome["y"] + rng.normal(0, 0.5, 8)[plate], "eight": plate, "two": pair}
+
+
+def _more_outcomes(count, x):
+    """Each has five true columns of its own."""
+    rng = np.random.default_rng(0)
+    true = x[rng.integers(len(x), size=(count, 5))]
+    signal = (true / true.std(axis=2, keepdims=True)).sum(axis=1)
+    return {f"y{n}": own + rng.normal(0, 1.5, len(own)) for n, own in enumerate(signal)}
+
+
+def _write_third(file, part, x, outcome, planted):
+    """Of the columns, with the rows in an order of its own. The first has the outcome."""
+    own, order = slice(part, None, 3), np.random.default_rng(part).permutation(x.shape[1])
+    columns = {"sample": np.char.add("s", order.astype(str))}
+    columns |= {"y": outcome["y"][order]} if part == 0 else {}
+    columns |= dict(zip(planted.names[own], x[own].take(order, axis=1), strict=True))
+    pq.write_table(pa.table(columns), file, use_dictionary=False)
+
+
+@dataclass(frozen=True)
+class Thirds:
+    """A table as three files."""
+
+    whole: Spec
+    answer = frozenset()
+
+    def file(self, work: Path) -> Path:
+        first, *_ = [self.whole.but(f"third{part}").file(work) for part in range(3)]
+        return first
+
+    @property
+    def words(self):
+        name = f"{{work}}/{self.whole.but('third').name}"
+        return " ".join(f"block{part}={name}{part}.parquet" for part in range(3))
 
 
 def _with_levels(form, x, outcome, planted):

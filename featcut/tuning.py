@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 TEST_LEVEL = 0.05  # of a single test
 CLEAR_GAIN = 4.0  # chi-square's 95% point
+FAR_BEHIND = 20.0  # a loss that the luck of the inner folds does not explain
 IDLE_GAIN = 1.0  # what one useless term gains on average
 SAMPLED_ROWS = 500  # they give a mean to within a twentieth of a deviation
 GROWTH = 1.2  # from one length of a list, or of a random walk, to the next that is tried
@@ -153,8 +154,7 @@ MOST_TERMS = 500  # a Newton step grows with the cube of this
 HESSIAN_ROWS = 10  # per coefficient, for classes; a step then removes about 9/10 of the excess
 MOST_RELAXED_TERMS, MOST_UNPENALISED = 60, 300  # terms; coefficients
 MANY_CLASSES = 10  # more are refitted by conjugate gradients, so their models need not be smaller
-# A path ends after so many steps without progress, or this far above its best deviance.
-PATIENCE, OVERSHOOT = 3, 20.0
+PATIENCE = 3  # steps without progress, after which a path ends
 LEVELLED_GAIN = 0.002  # of a path's gain so far; less is no progress
 TEMPERATURE = 8.0  # in model averaging, a deviance that is worse by this gets 1/e of the weight
 DECISIVE_LEAD = 60.0  # with this lead of the search over the LASSO, other learners never won

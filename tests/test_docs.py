@@ -12,7 +12,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLES = [
     pytest.param(language, code, id=f"{page.name}-{number}")
     for page in PAGES
-    if page.name not in ("tutorial.md", "fields.md")
+    if page.name not in ("tutorial.md", "fields.md", "several.md")
     for number, (language, code) in enumerate(
         re.findall(r"```(sh|python)\n(.*?)```", page.read_text(), re.DOTALL)
     )
@@ -43,6 +43,12 @@ def test_the_fields_examples_find_what_was_planted(tmp_path):
     planted = {"markers": "G0 G1 G2 G3", "score": "age rs0 rs1 rs2", "taxa": "OTU0 OTU1"}
     for folder, names in planted.items():
         assert set(names.split()) <= set((tmp_path / folder / "features.txt").read_text().split())
+
+
+def test_the_study_of_several_tables_and_outcomes_finds_what_was_planted(tmp_path):
+    assert "trait_weight\trna:G2" in follow("several.md", tmp_path).stdout
+    panel = (tmp_path / "panel/features.txt").read_text().split()
+    assert {"rna:G0", "rna:G2", "protein:P0"} <= set(panel)
 
 
 def test_the_tutorial_runs_and_says_what_happens(tmp_path):

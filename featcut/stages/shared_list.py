@@ -17,7 +17,8 @@ def share(plans: list[Plan], results: list[StageResult[Fitted]]) -> list[StageRe
     """Each fold finds its own list, from its own models."""
     models = [result.value.by_set(plan) for plan, result in zip(plans, results, strict=True)]
     by_fold = map(dict, zip(*(each.items() for each in models), strict=True))
-    choose = partial(shared_fits, settings=plans[0].settings)
+    limits = results[0].value.candidates.limits(plans[0])
+    choose = partial(shared_fits, limits=limits, settings=plans[0].settings)
     fits = {
         t: fit for own in plans[0].scanner.resources.map(choose, by_fold) for t, fit in own.items()
     }

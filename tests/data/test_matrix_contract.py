@@ -46,7 +46,7 @@ def joined(values, folder):
     parts, rng = [Part.whole(packed(values[:12], folder))], np.random.default_rng(1)
     for kind, own in (sparse, values[12:32]), (dense, values[32:]):
         order = rng.permutation(ROWS + 2)
-        cells = np.hstack([own, own[:, :2]])[:, order]
+        cells = np.hstack([own, np.nan_to_num(own[:, :2])])[:, order]
         parts.append(Part(kind(cells, Placement()), order.argsort()[:ROWS]))
     return JoinedMatrix(parts)
 

@@ -125,9 +125,9 @@ def weigh(
     effect = folds.training.null.design_effect
     best = {name: path.best / effect for name, path in scored.items() if name != "null"}
     weights = exponential_weights(np.array([*best.values()]))
-    # Where ridge does as well, the folds cannot tell a few effects from many.
+    # Where ridge is not far behind, the folds cannot tell a few effects from many.
     to_beat = min(
-        min(best.values()) + 2 * tuning.IDLE_GAIN, best.get("ridge", np.inf) - tuning.CLEAR_GAIN
+        min(best.values()) + 2 * tuning.IDLE_GAIN, best.get("ridge", np.inf) - tuning.FAR_BEHIND
     )
     found = len(searched.features(folds.training))
     # With less deviance left than the entry threshold, the search could not have seen more.

@@ -120,7 +120,7 @@ def _has_turned(deviances: list[float], patience: int) -> bool:
         return False
     return (
         min(earlier) - min(recent) < tuning.IDLE_GAIN / 2
-        or recent[-1] > min(deviances) + tuning.OVERSHOOT
+        or recent[-1] > min(deviances) + tuning.FAR_BEHIND
         or 0 <= recent[-2] - recent[-1] < tuning.LEVELLED_GAIN * (earlier[0] - recent[-1])
     )
 

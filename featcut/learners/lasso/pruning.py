@@ -41,6 +41,10 @@ class Projection:
             self._gram, fitted + choosing[:, None] * goal, choosing, places[: design.fixed]
         )
 
+    def losses_within(self, members: Indices) -> Floats:
+        """What each of these terms brings beside the others."""
+        return Subset(self._gram, self._right, self._fitting, members).removal_losses()
+
     def fit(self, members: Indices) -> Fit:
         coef = self._gram.solve(members, self._right, self._fitting)
         return Fit.of(self._design, self._places[members], coef)

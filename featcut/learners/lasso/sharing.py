@@ -10,6 +10,7 @@ from featcut.learners.design import Design
 from featcut.learners.fit import Fit, Tuned
 from featcut.learners.lasso.pruning import Projection
 from featcut.learners.lasso.stacking import stack
+from featcut.learners.swap.search import Limits
 from featcut.learners.training import TrainingSet
 from featcut.learners.travel import fit_to_travel
 from featcut.model.terms import columns_in, distinct, singles
@@ -19,7 +20,9 @@ from featcut.settings import Settings
 class _Reproduced:
     """One outcome's model, as far as the columns that are chosen so far can stand in for it."""
 
-    def __init__(self, training: TrainingSet, fit: Fit, offered: Indices) -> None:
+    def __init__(
+        self, training: TrainingSet, fit: Fit, offered: Indices, least: float, limits: Limits
+    ) -> None:
         training = training.on_scale(fit.log_outcome)
         design = Design(training, [*fit.terms, *singles(training.catalog.variables(offered))])
         outcome, goal = design.outcome, fit.on(design)
@@ -29,6 +32,10 @@ class _Reproduced:
         self._projection = Projection(design, goal, np.arange(len(goal)), unexplained)
         self._deviance = outcome.quadratic(eta).weights.mean() / outcome.dispersion(eta)
         self._needs = list(map(columns_in, design.terms))
+        # A stand-in may lose as much as a column had to bring to enter this model.
+        own = self._projection.losses_within(np.unique(design.positions(fit.terms)))
+        weakest = own[design.fixed :].min() * self._deviance
+        self.price = max(least, min(weakest / 2, limits.threshold(training)))
 
     def offers(self, chosen: set[int]) -> dict[frozenset[int], float]:
         """For each set of further columns, the deviance that its best term would save."""
@@ -48,14 +55,20 @@ class _Reproduced:
         return self._projection.fit(np.sort(self._projection.subset.members))
 
 
-def shared_fits(models: dict[TrainingSet, Tuned], settings: Settings) -> dict[TrainingSet, Fit]:
+def shared_fits(
+    models: dict[TrainingSet, Tuned], limits: Limits, settings: Settings
+) -> dict[TrainingSet, Fit]:
     """Of those models that change. A column pays its price once, for all the outcomes."""
     lists = {training: model.fit.features(training) for training, model in models.items()}
     if len(lists := {training: own for training, own in lists.items() if len(own)}) < 2:
         return {}
     catalog, price = next(iter(lists)).catalog, tuning.PREFERENCES[settings.prefer].price
     offered = catalog.by_name(distinct(*lists.values()))
-    outcomes = {t: _Reproduced(t, models[t].treeless or models[t].fit, offered) for t in lists}
+    least = tuning.SHARED_PRICE * price
+    outcomes = {
+        t: _Reproduced(t, models[t].treeless or models[t].fit, offered, least, limits)
+        for t in lists
+    }
     chosen, most = set(catalog.always.tolist()), settings.max_features or np.inf
     while True:
         totals: dict[frozenset[int], float] = defaultdict(float)
@@ -63,9 +76,9 @@ def shared_fits(models: dict[TrainingSet, Tuned], settings: Settings) -> dict[Tr
             each.use(chosen, price)
             for columns, gain in each.offers(chosen).items():
                 fits = columns and len(chosen) + len(columns) <= most
-                totals[columns] += gain / len(columns) if fits and gain > price else 0
+                totals[columns] += gain / each.price / len(columns) if fits and gain > price else 0
         best = max(totals, key=totals.__getitem__)
-        if totals[best] <= tuning.SHARED_PRICE * price:
+        if totals[best] <= 1:
             break
         chosen |= best
     # A model whose columns have all stayed keeps its own fit, with any trees.

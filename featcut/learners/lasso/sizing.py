@@ -73,7 +73,7 @@ def sizes_up_to_best(
             break
         # On many rows, even a sliver of the variance can be a clear loss.
         is_faithful = size.missed <= preference.negligible * _noise(folds, average)
-        loses_little = size.loss <= tuning.OVERSHOOT + preference.price * size.columns
+        loses_little = size.loss <= tuning.FAR_BEHIND + preference.price * size.columns
         if size.columns >= least and is_faithful and loses_little:
             break
         if preference.price * size.columns > cost(best):

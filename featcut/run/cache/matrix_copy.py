@@ -20,7 +20,7 @@ def keep_matrix(matrix: Matrix, place: Path) -> bool:
     """False for one that is scanned from the user's own file, and so needs no copy."""
     arrays = _arrays(matrix, place, "")
     np.savez(place / _ARRAYS, **arrays)
-    return all((place / arrays[name]).exists() for name in arrays if name.endswith("file"))
+    return all((place / arrays[name]).exists() for name in arrays if name.endswith("path"))
 
 
 def _arrays(matrix: Matrix, place: Path, key: str) -> dict[str, Any]:
@@ -35,10 +35,10 @@ def _arrays(matrix: Matrix, place: Path, key: str) -> dict[str, Any]:
     found = {key + name: getattr(matrix, name) for name in names}
     if isinstance(matrix, PackedMatrix):
         matrix.genotypes.for_workers(file := place / f"{CELLS}{key}packed")
-        return found | {f"{key}file": file.name}
+        return found | {f"{key}path": file.name}
     if isinstance(matrix, DenseMatrix) and matrix.file is None:
         return found | {f"{key}cells": matrix.cells}
-    return found | {f"{key}file": vars(matrix)["file"].name}
+    return found | {f"{key}path": vars(matrix)["file"].name}
 
 
 def load_matrix(place: Path) -> Matrix:
@@ -54,7 +54,7 @@ def _matrix(arrays: dict[str, Any], place: Path) -> Matrix:
     rows, (shift, scale, missing) = int(arrays["rows"]), (arrays[name] for name in _PER_COLUMN)
     if "cells" in arrays:
         return DenseMatrix(rows, arrays["cells"], shift, scale, missing)
-    file = place / str(arrays["file"])
+    file = place / str(arrays["path"])
     if "counts" in arrays:
         content = Content(file, file.open("rb"), is_copy=False)
         start = len(content) - len(arrays["counts"]) * -(-rows // 4)
