@@ -148,7 +148,7 @@ def _apply(
     given = gather(flags, config)
     quiet, allow_drift = given.pop("quiet", False), given.pop("allow_drift", False)
     from featcut.cli.display import display
-    from featcut.cli.output import refuse_overwriting, write_batches
+    from featcut.cli.output import refuse_overwriting, write_chunks
     from featcut.run.applying.apply import Application
 
     if output is not None:
@@ -156,7 +156,7 @@ def _apply(
     with display(quiet) as shown:
         table = _new_table(data, given, shown.progress)
         application = Application(folder, table, transform, allow_drift, threshold)
-        write_batches(application.batches(), output, exact=transform)
+        write_chunks(application.chunks(), output, exact=transform)
     for note in [] if quiet else application.notes:
         say(f"note: {note}")
 

@@ -43,17 +43,17 @@ def refuse_overwriting(output: Path, results: Path, inputs: list[Path], flag: st
             )
 
 
-def write_batches(batches: Iterable[pl.DataFrame], output: Path | None, exact: bool) -> None:
+def write_chunks(chunks: Iterable[pl.DataFrame], output: Path | None, exact: bool) -> None:
     """Unless `exact`, text in a CSV file is guarded against being run as a formula."""
-    rest = iter(batches)
+    rest = iter(chunks)
     first = next(rest)  # most failures come here, before anything is written
     with suppress(BrokenPipeError), _opened(output) as stream:
         if output is not None and output.suffix.lower() == ".parquet":
             _write_parquet(first, rest, stream)
             return
-        for batch in chain([first], rest):
-            table = batch if exact else as_text_cells(batch)
-            stream.write(table.write_csv(include_header=batch is first).encode())
+        for chunk in chain([first], rest):
+            table = chunk if exact else as_text_cells(chunk)
+            stream.write(table.write_csv(include_header=chunk is first).encode())
 
 
 def _write_parquet(first: pl.DataFrame, rest: Iterator[pl.DataFrame], stream: IO[bytes]) -> None:
@@ -61,8 +61,8 @@ def _write_parquet(first: pl.DataFrame, rest: Iterator[pl.DataFrame], stream: IO
 
     schema = first.to_arrow().schema
     with pq.ParquetWriter(stream, schema, compression="lz4", use_dictionary=False) as writer:
-        for batch in chain([first], rest):
-            writer.write_table(batch.to_arrow())
+        for chunk in chain([first], rest):
+            writer.write_table(chunk.to_arrow())
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""The columns that a saved model needs, from a file of new rows, a batch of rows at a time."""
+"""The columns that a saved model needs, from a file of new rows, a chunk of rows at a time."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
@@ -21,7 +21,7 @@ from featcut.readers.source import Source
 from featcut.resources import Resources
 from featcut.settings import Settings
 
-_WORKING_BYTES = 1_000  # of the memory budget for each cell of a batch
+_WORKING_BYTES = 1_000  # of the memory budget for each cell of a chunk
 _MOST_CELLS = 1 << 23
 _NOTED_COLUMNS = 10
 
@@ -115,9 +115,9 @@ class NewRows:
         )
         self._categories = {n: own for n, own in needs.categories.items() if n not in unread}
         self._spelled = {name: own for name, own in self._spelled.items() if name not in unread}
-        self._batch_cells = min(_MOST_CELLS, resources.memory // _WORKING_BYTES)
+        self._chunk_cells = min(_MOST_CELLS, resources.memory // _WORKING_BYTES)
         # A few cells are read in one pass with the IDs.
-        many = dataset.source.rows * len(needed) > self._batch_cells
+        many = dataset.source.rows * len(needed) > self._chunk_cells
         inside = {self._spelled[name] for name in needed} - set(dataset.outside)
         self._streamed = dataset.source.positions(inside if many else [])
         names = list(self._spelled.values())
@@ -166,23 +166,23 @@ class NewRows:
         """With labels, only the rows that have them."""
         return self._dataset.source.rows if self._matched is None else int(self._matched.sum())
 
-    def batches(self, outputs: int = 0) -> Iterator[pl.DataFrame]:
+    def chunks(self, outputs: int = 0) -> Iterator[pl.DataFrame]:
         """In input order. `outputs` is how many cells the caller will make of each row."""
         source, start = self._dataset.source, 0
         self._stray_cells.clear()
-        rows = max(1, self._batch_cells // (1 + len(self._spelled) + outputs))
+        rows = max(1, self._chunk_cells // (1 + len(self._spelled) + outputs))
         positions = list(self._streamed.values())
-        for columns in source.batches(positions, rows) if positions else [[]]:
+        for columns in source.chunks(positions, rows) if positions else [[]]:
             size = len(columns[0]) if columns else source.rows
             found = {name: column.slice(start, size) for name, column in self._held.items()}
             typed = self._typed(found | dict(zip(self._streamed, columns, strict=True)))
             typed |= {n: c.slice(start, size) for n, c in (self._optional | self._sums).items()}
             typed |= {name: 2 - typed[name] for name in self._flipped if name in typed}
             typed |= dict.fromkeys(self._zeros, pl.zeros(size, pl.Int64, eager=True))
-            batch = self._needs.with_absent(pl.DataFrame(typed, height=size), self.absent)
+            chunk = self._needs.with_absent(pl.DataFrame(typed, height=size), self.absent)
             if self._matched is not None:
-                batch = batch.filter(self._matched.slice(start, size))
-            yield from batch.iter_slices(rows)
+                chunk = chunk.filter(self._matched.slice(start, size))
+            yield from chunk.iter_slices(rows)
             start += size
 
     def _typed(self, found: dict[str, pl.Series]) -> dict[str, pl.Series]:
@@ -208,7 +208,7 @@ class NewRows:
 
     @property
     def notes(self) -> list[str]:
-        """Complete once the batches have been read."""
+        """Complete once the chunks have been read."""
         notes = [
             f"Read {counted(cells, 'cell')} of stray text in {quoted(name)} as missing, such as "
             f"{quoted(self._stray_examples[name])}."

@@ -78,7 +78,7 @@ class Source(ABC):
     def columns(self, positions: list[int]) -> list[pl.Series]:
         """These columns exactly as the file has them."""
 
-    def batches(self, positions: list[int], rows: int) -> Iterator[list[pl.Series]]:
+    def chunks(self, positions: list[int], rows: int) -> Iterator[list[pl.Series]]:
         """These columns, in ascending order, about so many rows at a time."""
         columns = self.columns(positions)
         for start in range(0, self.rows, rows):

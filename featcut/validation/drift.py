@@ -215,7 +215,7 @@ def _shifted(
 
 
 class DriftWatch:
-    """Sees the new rows batch by batch, and keeps an even sample of them."""
+    """Sees the new rows chunk by chunk, and keeps an even sample of them."""
 
     def __init__(self, model: Model, rows: int) -> None:
         self._model, self._step, self._seen = model, 1 + rows // tuning.DRIFT_SAMPLE, 0

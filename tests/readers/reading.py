@@ -29,7 +29,7 @@ def read_new(path, numeric, categories=None, optional=(), resources=RESOURCES, *
         path, Settings(**settings), resources, Needs(numeric, categories or {}, list(optional))
     )
     return SimpleNamespace(
-        frame=pl.concat(rows.batches()), ids=rows.ids, notes=rows.notes, absent=rows.absent
+        frame=pl.concat(rows.chunks()), ids=rows.ids, notes=rows.notes, absent=rows.absent
     )
 
 

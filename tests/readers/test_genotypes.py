@@ -27,7 +27,7 @@ def cells(table):
 
 def as_the_model_counts(path, **variants):
     rows = NewRows(path, Settings(), RESOURCES, Needs(list(variants), {}, variants=variants))
-    return next(rows.batches()).to_numpy().astype(float), rows
+    return next(rows.chunks()).to_numpy().astype(float), rows
 
 
 @pytest.mark.parametrize("write", PACKED)

@@ -38,7 +38,7 @@ def finished(tmp_path_factory):
 
 def apply_model(out, data, settings, transform):
     application = Application(out, NewTable(data, settings), transform)
-    return pl.concat(application.batches()), application.notes
+    return pl.concat(application.chunks()), application.notes
 
 
 def predict(out, table, tmp_path):
@@ -147,5 +147,5 @@ def test_a_damaged_number_in_the_model_is_refused_or_predicts_numbers(damage, tm
         (tmp_path / "model.json").write_text(json.dumps(content))
         with suppress(FeatcutError):
             rows = NewTable(tmp_path / "t.parquet", Settings(), False, silent)
-            (said,) = Application(tmp_path, rows, False, True, None).batches()
+            (said,) = Application(tmp_path, rows, False, True, None).chunks()
             assert said["prediction"].is_finite().all(), (*parents, key)

@@ -142,7 +142,7 @@ def test_each_block_has_its_own_row_totals(rng, tmp_path):
         {"genes"},
         {"taxa"},
     ]
-    said = pl.concat(Application(tmp_path / "out", NewTable(files, Settings()), False).batches())
+    said = pl.concat(Application(tmp_path / "out", NewTable(files, Settings()), False).chunks())
     assert r2_score(y, said["prediction"]) > 0.7
 
 

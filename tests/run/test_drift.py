@@ -127,7 +127,7 @@ def counts(tmp_path_factory):
 def predicted(folder, rows, zeros=False, **settings):
     rows.write_csv(folder / "new.csv")
     table = NewTable(folder / "new.csv", Settings(**settings), zeros)
-    return pl.concat(Application(folder / "out", table, transform=False).batches())
+    return pl.concat(Application(folder / "out", table, transform=False).chunks())
 
 
 def test_a_count_that_is_left_out_needs_its_flag(counts):

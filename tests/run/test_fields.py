@@ -36,7 +36,7 @@ def cells(rows=300, genes=80):
 
 
 def predictions(out, data, absent_as_zero=False, **given):
-    batches = Application(out, NewTable(data, Settings(**given), absent_as_zero), False).batches()
+    batches = Application(out, NewTable(data, Settings(**given), absent_as_zero), False).chunks()
     return pl.concat(batches)["prediction"].to_numpy()
 
 

@@ -24,7 +24,7 @@ def visible(out):
 
 
 def predictions(out, data):
-    return pl.concat(Application(out, NewTable(data, Settings()), False).batches())[
+    return pl.concat(Application(out, NewTable(data, Settings()), False).chunks())[
         "prediction"
     ].to_list()
 

@@ -34,7 +34,7 @@ class _Reproduced:
         self._needs = list(map(columns_in, design.terms))
         # A stand-in may lose as much as a column had to bring to enter this model.
         own = self._projection.losses_within(np.unique(design.positions(fit.terms)))
-        weakest = own[design.fixed :].min() * self._deviance
+        weakest = float(own[design.fixed :].min() * self._deviance)
         self.price = max(least, min(weakest / 2, limits.threshold(training)))
 
     def offers(self, chosen: set[int]) -> dict[frozenset[int], float]:

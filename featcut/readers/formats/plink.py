@@ -86,8 +86,8 @@ class PlinkSource(TextSource):
     def columns(self, positions: list[int]) -> list[pl.Series]:
         return list(map(self._without_codes, positions, super().columns(positions), strict=True))
 
-    def batches(self, positions: list[int], rows: int) -> Iterator[list[pl.Series]]:
-        for columns in super().batches(positions, rows):
+    def chunks(self, positions: list[int], rows: int) -> Iterator[list[pl.Series]]:
+        for columns in super().chunks(positions, rows):
             yield list(map(self._without_codes, positions, columns, strict=True))
 
     def _without_codes(self, position: int, column: pl.Series) -> pl.Series:

@@ -37,7 +37,7 @@ class JoinedRows:
             if not names:
                 continue
             rows = open_rows(path, needs.renamed(names))
-            frame = pl.concat(rows.batches(), how="vertical_relaxed").drop(rows.absent)
+            frame = pl.concat(rows.chunks(), how="vertical_relaxed").drop(rows.absent)
             frame = frame.rename({own: name for name, own in names.items()}, strict=False)
             self.notes += [f"{block}: {note}" for note in rows.notes]
             found.update(frame.columns)
@@ -54,7 +54,7 @@ class JoinedRows:
         self._rows = needs.with_absent(joined, self.absent)
         self.count = len(joined)
 
-    def batches(self, outputs: int = 0) -> Iterator[pl.DataFrame]:
+    def chunks(self, outputs: int = 0) -> Iterator[pl.DataFrame]:
         return self._rows.iter_slices()
 
 

@@ -94,11 +94,17 @@ def _plain(names: list[str] | tuple[str, ...], block: str) -> list[str]:
     return [name.removeprefix(f"{block}:") for name in names]
 
 
-def _held(dataset: Dataset, block: str, names: list[str]) -> dict[str, str]:
-    """Those of the names that mean a column of this table, each without the table's name."""
-    plain, known = _plain(names, block), dataset.known
-    there = set(known.filter(among(known, plain)).str.to_lowercase())
-    return {name: own for name, own in zip(names, plain, strict=True) if own.lower() in there}
+def _held(datasets: dict[str, Dataset], names: list[str]) -> dict[str, dict[str, str]]:
+    """Per table, the names that mean a column of it. Another letter case counts only in need."""
+    exact, loose = {}, {}
+    for block, dataset in datasets.items():
+        plain = dict(zip(names, _plain(names, block), strict=True))
+        there = set(dataset.known.filter(among(dataset.known, plain.values())))
+        lower = set(map(str.lower, there))
+        exact[block] = {name: own for name, own in plain.items() if own in there}
+        loose[block] = {name: own for name, own in plain.items() if own.lower() in lower}
+    found = set().union(*exact.values())
+    return {b: {n: own for n, own in loose[b].items() if n not in found} | exact[b] for b in exact}
 
 
 def _anchor(datasets: dict[str, Dataset], settings: Settings) -> Dataset:
@@ -116,13 +122,14 @@ def _shared_out(
 ) -> dict[str, Settings]:
     """Each table gets the names that it has. The anchor gets the rest, and will refuse them."""
     names = [*named_columns(settings), *settings.exclude]
-    held = {block: _held(dataset, block, names) for block, dataset in datasets.items()}
+    held = _held(datasets, names)
     unknown = [name for name in names if not any(name in own for own in held.values())]
     found = {}
     for block, own in held.items():
         own = own | {name: name for name in unknown} if datasets[block] is anchor else own
         # The labels' word counts, and a table's column of the same name would only leak it.
-        hidden = [own.pop(name) for name in list(own) if block and name in held.get("", ())]
+        labelled = set(held.get("", ()) if block else ()) - {settings.id}
+        hidden = [own.pop(name) for name in list(own) if name in labelled]
         roles: dict[str, Any] = {role: own.get(settings.roles.get(role, "")) for role in ROLES}
         found[block] = replace(
             settings,
@@ -189,7 +196,9 @@ def _joined(tables: dict[str, Table], parts: dict[str, Part]) -> Table:
         variants=pl.concat(variants),
         format=", ".join(dict.fromkeys(table.format for table in files)),
         id_column=first.id_column if len({table.id_column for table in files}) == 1 else None,
-        **{kind: _by_row(tables, parts, kind) for kind in ("roles", "outcomes", "descriptors")},  # type: ignore[arg-type]
+        roles=_by_row(tables, parts, "roles"),
+        outcomes=_by_row(tables, parts, "outcomes"),
+        descriptors=_by_row(tables, parts, "descriptors"),
     )
 
 
@@ -200,7 +209,6 @@ def _by_row(tables: dict[str, Table], parts: dict[str, Part], kind: str) -> pl.D
         places = pl.Series(parts[block].places).replace(-1, None)
         for column in getattr(tables[block], kind):
             own = column.gather(places)
-            found[column.name] = pl.select(
-                pl.coalesce(found.get(column.name, own), own)
-            ).to_series()
+            either = pl.coalesce(found.get(column.name, own), own)
+            found[column.name] = pl.select(either).to_series()
     return pl.DataFrame(found)

@@ -84,7 +84,7 @@ class GridSource(Source):
     def columns(self, positions: list[int]) -> list[pl.Series]:
         return _series(self._selected(positions)) if positions else []
 
-    def batches(self, positions: list[int], rows: int) -> Iterator[list[pl.Series]]:
+    def chunks(self, positions: list[int], rows: int) -> Iterator[list[pl.Series]]:
         return map(_series, self._row_runs(positions, rows))
 
     def row_sums(self, positions: list[int], of: Callable[[Floats], Floats]) -> Floats | None:

@@ -152,7 +152,7 @@ class TextSource(Source):
             found |= zip(unseen, runs, strict=True)
         return [found[position] for position in positions]
 
-    def batches(self, positions: list[int], rows: int) -> Iterator[list[pl.Series]]:
+    def chunks(self, positions: list[int], rows: int) -> Iterator[list[pl.Series]]:
         held: list[pl.Series] = []
         for run in self._runs(positions):
             if sum(map(len, held)) >= rows * len(positions):

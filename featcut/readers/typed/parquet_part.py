@@ -109,7 +109,7 @@ class Part:
             raise DataError(f"{self.path} has fewer rows than it declares. Write it again.")
         return self._completed(table, own, range(self.rows))
 
-    def batches(self, positions: list[int], rows: int) -> Iterator[pa.Table]:
+    def chunks(self, positions: list[int], rows: int) -> Iterator[pa.Table]:
         own, leaves = self._locate(positions)
         start = 0
         with decoding(self.path):

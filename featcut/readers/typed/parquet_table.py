@@ -68,11 +68,11 @@ class ParquetSource(ArrowSource):
         with decoding(self._path):
             return pa.concat_tables(tables, promote_options="permissive")
 
-    def batches(self, positions: list[int], rows: int) -> Iterator[list[pl.Series]]:
+    def chunks(self, positions: list[int], rows: int) -> Iterator[list[pl.Series]]:
         # Every batch gets the types that all the parts together call for.
-        empty = self._stacked([next(p.batches(positions, 1)).slice(0, 0) for p in self._parts])
+        empty = self._stacked([next(p.chunks(positions, 1)).slice(0, 0) for p in self._parts])
         for part in self._parts:
-            for table in part.batches(positions, rows):
+            for table in part.chunks(positions, rows):
                 yield as_series(self._stacked([empty, table]), self.title)
 
 

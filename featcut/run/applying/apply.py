@@ -17,7 +17,7 @@ from featcut.run.applying.model_rows import (
 
 
 class Application:
-    """The predictions or the reduced table, a batch of rows at a time."""
+    """The predictions or the reduced table, a chunk of rows at a time."""
 
     def __init__(
         self,
@@ -34,11 +34,11 @@ class Application:
         self._outcome = [name for model in models if transform for name in model.outcome_columns]
         self._rows = ModelRows(self._panel, place, table, self._outcome)
 
-    def batches(self) -> Iterator[pl.DataFrame]:
+    def chunks(self) -> Iterator[pl.DataFrame]:
         """Drift shows only after the last, so none may be published before that."""
         ids, start = self._rows.ids, 0
         adjustments = {} if self._transform else self._rows.adjustments
-        for rows in self._rows.batches():
+        for rows in self._rows.chunks():
             if self._transform:
                 columns = self._terms(rows) + [rows[n] for n in self._outcome if n in rows]
             else:
@@ -69,6 +69,6 @@ class Application:
 
     @property
     def notes(self) -> list[str]:
-        """What the user should know. Complete once the batches have been read."""
+        """What the user should know. Complete once the chunks have been read."""
         allowed = [f"Allowed the drift in {each}." for each in listed(self._rows.drift.severe)]
         return self._rows.notes + allowed + ([] if self._transform else self._rows.batch_notes)

@@ -43,7 +43,7 @@ def evaluate(
     wanted = list(dict.fromkeys(name for own in each.values() for name in own.wanted))
     source = ModelRows(panel, place, table, wanted)
     adjustments = source.adjustments
-    for rows in source.batches():
+    for rows in source.chunks():
         each = {key: own for key, own in each.items() if own.target in rows} or each
         for key, own in each.items():
             own.see(rows, adjustments[key])

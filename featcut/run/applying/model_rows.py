@@ -100,9 +100,7 @@ class ModelRows:
         self._watches = [DriftWatch(model, self._rows.count) for model in models]
 
     def _read(self) -> Iterator[pl.DataFrame]:
-        return self._rows.batches(
-            sum(len(m.classes) + len(m.inputs) for m in self._models.values())
-        )
+        return self._rows.chunks(sum(len(m.classes) + len(m.inputs) for m in self._models.values()))
 
     @cached_property
     def estimating(self) -> dict[str, Floats | None]:
@@ -116,7 +114,7 @@ class ModelRows:
             for key, model in self._models.items()
         }
 
-    def batches(self) -> Iterator[pl.DataFrame]:
+    def chunks(self) -> Iterator[pl.DataFrame]:
         done, first = 0, next(iter(self._models.values()))
         for rows in self._read():
             for watch in self._watches:
@@ -130,7 +128,7 @@ class ModelRows:
 
     @cached_property
     def drift(self) -> Drift:
-        """Once the batches have been read, as are the notes."""
+        """Once the chunks have been read, as are the notes."""
         found, absent = [watch.drift() for watch in self._watches], set(self.absent)
         absent |= {n for m in self._models.values() for n, own in m.gaps.items() if own in absent}
         severe = {n: why for each in found for n, why in each.severe.items() if n not in absent}
