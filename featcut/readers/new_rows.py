@@ -60,7 +60,7 @@ class Needs:
         """Only these columns, under these other names."""
 
         def own(listed: Collection[str]) -> list[str]:
-            return [names[name] for name in listed if name in names]
+            return list(dict.fromkeys(names[name] for name in listed if name in names))
 
         return Needs(
             own(self.numeric),

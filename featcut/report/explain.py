@@ -33,11 +33,20 @@ _ROLES = {
 
 def explain_column(folder: Path, name: str) -> str:
     saved = Saved([folder])
+    name = _with_its_block(saved, name)
     if not (outcomes := saved.summary.outcomes):
         return _explained(saved, name)
     if name in outcomes:
         return f"'{name}' is an outcome (--target), so it was never a candidate.\n"
     return "\n".join(f"For '{each}':\n{_explained(saved.of(each), name)}" for each in outcomes)
+
+
+def _with_its_block(saved: Saved, name: str) -> str:
+    """Among several tables, a bare name means the one column that has it."""
+    others = [*saved.summary.set_aside, *saved.settings.roles.values(), *saved.summary.outcomes]
+    known = pl.concat([saved.scored_names, pl.Series(others, dtype=pl.String)])
+    meant = known.filter(known.str.ends_with(f":{name}")).unique()
+    return meant.item() if len(meant) == 1 and name not in known else name
 
 
 def _explained(saved: Saved, name: str) -> str:

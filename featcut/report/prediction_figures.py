@@ -58,8 +58,9 @@ def _centred(rows: pl.DataFrame, strata: pl.Series | None, *names: str) -> pl.Da
 
 def _scatter(columns: Columns) -> Figure:
     strata, names = _strata(columns), ("prediction", "truth")
-    rows, less = _centred(columns(*names), strata, *names), ", less the batch's mean"
-    less *= strata is not None
+    # Beside an outcome of classes, these columns are stored as text.
+    rows = _centred(columns(*names).cast(pl.Float64), strata, *names)
+    less = "" if strata is None else ", less the batch's mean"
     shown = rows.sort("prediction", "truth")[spaced(len(rows), _MOST_DOTS)]
     values = shown.to_numpy()
     x, y = linear_axis(f"Predicted{less}", values), linear_axis(f"Observed{less}", values)

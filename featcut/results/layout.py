@@ -29,6 +29,8 @@ def finished_run(folder: Path) -> Path:
     for place in (folder, folder / PREVIOUS):
         if (place / MODEL).is_file():
             return place
+    if inner := sorted(folder.glob(f"*/{MODEL}")):  # as --separate leaves them
+        raise DataError(f"{folder} has no {MODEL} of its own. Name one, such as {inner[0].parent}.")
     raise DataError(
         f"{folder} has no {MODEL}. Finish a run there first: featcut run DATA --out {folder}"
     )

@@ -285,3 +285,31 @@ def test_one_column_far_ahead_of_all_others_is_a_possible_leak(rng, echoes):
     x[10:13] += 3 * y * echoes
     run = Run(frame(x, calls=rng.poisson(0.1 + 4 * y), y=y), skip_score=True)
     assert ("--exclude calls" in str(run.results["screen"].facts.notes)) == (not echoes)
+
+
+@pytest.mark.parametrize("strays", [8, 40])
+def test_stray_rows_beside_a_few_cohorts_hide_no_signal(rng, strays):
+    table = sites(rng, count=3)
+    table = table.with_columns(site=pl.Series([*map(str, range(strays)), *table["site"][strays:]]))
+    run = Run(table, batch="site", linear=True)
+    assert {"x0", "x1"} <= set(run.names)
+    assert len(run.study.layout.splits.folds) == 4
+
+
+def test_a_batch_in_a_table_of_its_own_serves_outcomes_of_two_tasks(rng, tmp_path):
+    table = sites(rng, count=3).with_columns(
+        sample=pl.format("s{}", pl.row_index()), ill=pl.col("y") > 0
+    )
+    table.drop("site").write_csv(tmp_path / "rna.csv")
+    table["sample", "site", "x9"].write_csv(tmp_path / "clin.csv")
+    flags = "--target y --target ill --batch clin:site --holdout 0.3 --linear --out out"
+    done = shell(f"featcut run rna.csv clin.csv {flags}", tmp_path)
+    assert done.returncode == 0 and (tmp_path / "out/report.html").is_file(), done.stderr
+    plain, by_site = (
+        json.loads(shell(f"featcut evaluate out rna.csv clin.csv --json {by}", tmp_path).stdout)
+        for by in ("", "--by site")
+    )
+    assert by_site["outcomes"]["y"]["score"] == plain["outcomes"]["y"]["score"]
+    assert "'rna:x0' was selected" in shell("featcut explain out x0", tmp_path).stdout
+    typo = shell("featcut run rna.csv clin.csv --target y --always sit", tmp_path)
+    assert "--always: no column 'sit' in rna.csv or clin.csv" in typo.stderr

@@ -82,9 +82,10 @@ class BatchEvidence:
         if not self.informative(batching).any():
             what = "class" if isinstance(self.outcome, Labels) else "outcome"
             raise DataError(
-                f"Each batch of '{batching.column}' holds one {what} only, so the batch and the "
-                "outcome cannot be told apart: any feature may only reflect the batch. With many "
-                f"batches, --groups {batching.column} shows whether a model holds in new ones."
+                f"Each batch of '{batching.column}' holds one {what} only, so the batch and "
+                f"'{self.table.target}' cannot be told apart: any feature may only reflect the "
+                f"batch. With many batches, --groups {batching.column} shows whether a model holds "
+                "in new ones."
             )
         return batching
 

@@ -35,8 +35,8 @@ class Batching:
 
 
 def are_sets(batches: Batches) -> bool:
-    """Small ones, such as pairs, which are judged together and not one by one."""
-    return bool(batches.sizes.mean() <= tuning.SMALL_REPLICATE_SET)
+    """Whether most rows are in small ones, such as pairs, which are not judged one by one."""
+    return bool(np.median(batches.sizes[batches.of_rows]) <= tuning.SMALL_REPLICATE_SET)
 
 
 def differ(z: Floats, batches: Batches) -> bool:

@@ -107,8 +107,11 @@ def _with_whole_batches(
         return replace(found, cohorts=folds)
     if sizes.max() > tuning.LARGEST_COHORT * sizes.sum():
         return found
-    if units.count > tuning.BLOCKS or (are_sets(units) and units.count >= tuning.MIN_GROUPS):
+    large = units.present[units.sizes > tuning.SMALL_REPLICATE_SET]
+    if len(large) > tuning.BLOCKS or (are_sets(units) and units.count >= tuning.MIN_GROUPS):
         return replace(found, groups=whole)
+    if units.count > tuning.BLOCKS:  # stray rows beside a few cohorts are left out together
+        whole = np.where(np.isin(whole, large), whole, whole.max() + 1)
     return replace(found, cohorts=whole if settings.folds is None else None)
 
 

@@ -26,6 +26,8 @@ class Shuffler:
         self._sizes = np.bincount(self._unit)
         self._starts = self._sizes.cumsum() - self._sizes
         self._peers = _of_like_size(self._sizes)
+        # Many small units beside a few large ones add next to nothing to the ways to shuffle.
+        self._are_few = len(order) ** 2 <= tuning.FEW_GROUPS * (self._sizes @ self._sizes)
         self._weights, self._units = training.outcome.weights, training.units
         self._batches = None if training.absorption is None else training.absorption.batches
         self._filter: Floats = np.ones(1)
@@ -44,14 +46,13 @@ class Shuffler:
         units, unit, rows = len(self._sizes), self._unit, self._by_unit
         if self._batches is not None:
             signs = rng.choice([-1.0, 1.0], len(rows))
-            return self._as_test_vector(
-                self._innovations * (signs if units <= tuning.FEW_GROUPS else signs[self._units])
-            )
+            signs = signs if self._are_few else signs[self._units]
+            return self._as_test_vector(self._innovations * signs)
         donors = np.empty(units, np.intp)
         donors[self._peers.argsort(kind="stable")] = np.lexsort((rng.random(units), self._peers))
         donor, place = donors[unit], np.arange(len(unit)) - self._starts[unit]
         source = self._starts[donor] + place * self._sizes[donor] // self._sizes[unit]
-        if units <= tuning.FEW_GROUPS:  # they can trade in too few ways, so their rows do too
+        if self._are_few:  # they can trade in too few ways, so their rows do too
             source = np.lexsort((rng.random(len(unit)), unit))[source]
         shuffled = np.empty_like(self._innovations)
         shuffled[:, rows] = self._innovations[:, rows[source]]

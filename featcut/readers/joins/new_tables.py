@@ -38,7 +38,9 @@ class JoinedRows:
                 continue
             rows = open_rows(path, needs.renamed(names))
             frame = pl.concat(rows.chunks(), how="vertical_relaxed").drop(rows.absent)
-            frame = frame.rename({own: name for name, own in names.items()}, strict=False)
+            # One column may be wanted under two names: clin:site and site.
+            copies = [frame[own].alias(name) for name, own in names.items() if own in frame]
+            frame = frame.drop(names.values(), strict=False).with_columns(copies)
             self.notes += [f"{block}: {note}" for note in rows.notes]
             found.update(frame.columns)
             is_needed = any(name.startswith(f"{block}:") for name in needs.needed)

@@ -15,13 +15,13 @@ from featcut.data.table import Table
 from featcut.errors import DataError
 from featcut.phrases import counted
 from featcut.readers.assembly import assemble, named_columns, require_room, with_default_target
-from featcut.readers.columns.names import among
+from featcut.readers.columns.names import among, quoted, suggestion
 from featcut.readers.dataset import Dataset, orient_for_labels
 from featcut.readers.formats import open_source
 from featcut.readers.joins.labels import LabelFile
 from featcut.readers.source import Leftovers, Source
 from featcut.resources import Resources
-from featcut.settings import ROLES, Settings
+from featcut.settings import ROLES, Settings, flag
 
 
 class _NoColumns(Source):
@@ -120,10 +120,11 @@ def _anchor(datasets: dict[str, Dataset], settings: Settings) -> Dataset:
 def _shared_out(
     settings: Settings, datasets: dict[str, Dataset], anchor: Dataset
 ) -> dict[str, Settings]:
-    """Each table gets the names that it has. The anchor gets the rest, and will refuse them."""
+    """Each table gets the names that it has. The anchor gets the rest, and may refuse them."""
     names = [*named_columns(settings), *settings.exclude]
     held = _held(datasets, names)
     unknown = [name for name in names if not any(name in own for own in held.values())]
+    _require_flagged(settings, datasets, unknown)
     found = {}
     for block, own in held.items():
         own = own | {name: name for name in unknown} if datasets[block] is anchor else own
@@ -141,6 +142,17 @@ def _shared_out(
             exclude=(*hidden, *(own[name] for name in settings.exclude if name in own)),
         )
     return found
+
+
+def _require_flagged(settings: Settings, datasets: dict[str, Dataset], unknown: list[str]) -> None:
+    roles = {name: role for role, name in settings.roles.items()}
+    roles |= dict.fromkeys(settings.always, "always") | dict.fromkeys(settings.exclude, "exclude")
+    aside = {name for each in datasets.values() for name in each.source.set_aside}
+    for name in (n for n in unknown if n in roles and n.rpartition(":")[2] not in aside):
+        known = pl.concat(_prefix(block) + dataset.known for block, dataset in datasets.items())
+        where = " or ".join(str(dataset.source.title) for dataset in datasets.values())
+        advice = suggestion(name, known)
+        raise DataError(f"{flag(roles[name])}: no column {quoted(name)} in {where}. {advice}")
 
 
 def _places(dataset: Dataset, keys: int) -> Indices:

@@ -172,7 +172,7 @@ def _batch_note(model: Model, sizes: Counter[str]) -> str | None:
             "With that column, in the table or in --labels, the model allows for its batch."
         )
     if not (new := [size for name, size in sizes.items() if name and name not in known.levels]):
-        return None
+        return f"The model knows each '{known.column}' by name, and gives it its own level."
     what = "Each gets the average level, as the folds found no gain in taking out its shift."
     if known.shifted:
         what = "Each one's shift was taken out, by its own rows' features."
