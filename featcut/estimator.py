@@ -196,7 +196,8 @@ class FeatcutSelector(_Parameters, SelectorMixin, BaseEstimator):
 
 def _outcomes(y: Any) -> list[pl.Series]:
     """A column for each, named as a frame names them, or else y0, y1 and so on."""
-    if np.ndim(y) < 2 or np.shape(y)[1] == 1:
+    shape = y.shape if hasattr(y, "shape") else np.asarray(y).shape
+    if len(shape) < 2 or shape[1] == 1:
         return [_column(y).alias("target of fit()")]
     if hasattr(y, "columns"):
         names = y.column_names if isinstance(y, pa.Table) else y.columns

@@ -179,7 +179,8 @@ class NewRows:
             typed |= {n: c.slice(start, size) for n, c in (self._optional | self._sums).items()}
             typed |= {name: 2 - typed[name] for name in self._flipped if name in typed}
             typed |= dict.fromkeys(self._zeros, pl.zeros(size, pl.Int64, eager=True))
-            chunk = self._needs.with_absent(pl.DataFrame(typed, height=size), self.absent)
+            chunk = pl.DataFrame(typed) if typed else pl.DataFrame(height=size)
+            chunk = self._needs.with_absent(chunk, self.absent)
             if self._matched is not None:
                 chunk = chunk.filter(self._matched.slice(start, size))
             yield from chunk.iter_slices(rows)

@@ -29,8 +29,7 @@ def test_letter_case_is_not_guessed_between_two(tmp_path):
     assert outcome(read(path, target="AB")) == [2]
     with pytest.raises(DataError, match="no column 'ab'"):
         read(path, target="ab")
-    with pytest.raises(DataError, match="lacks 'C'"):
-        read_new(path, ["c", "C"])
+    assert read_new(path, ["c", "C"]).absent == ["C"]
 
 
 @pytest.mark.parametrize("form", ["csv", "parquet"])

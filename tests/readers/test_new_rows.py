@@ -40,8 +40,7 @@ def test_one_column_of_decimal_commas(tmp_path):
 
 
 def test_an_absent_column_is_named(tmp_path):
-    with pytest.raises(DataError, match="lacks 'weight'"):
-        read_new(save(tmp_path, "a,b\n1,2\n"), ["a", "weight"])
+    assert read_new(save(tmp_path, "a,b\n1,2\n"), ["a", "weight"]).absent == ["weight"]
 
 
 def test_the_orientation_is_where_the_names_are(tmp_path):

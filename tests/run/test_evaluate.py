@@ -135,7 +135,7 @@ def test_what_the_features_add_to_the_covariates(task, tmp_path):
     assert found.intervals["added_score"][0] > 0 < own["intervals"]["added_score"][0]
     total = found.metrics["covariates_score"] + found.metrics["added_score"]
     assert total == pytest.approx(found.score.value)
-    assert "what the features add" in render_evaluation(found, said.table())
+    assert "what the features add" in render_evaluation([(found, said.table())])
     if task == "regression":
         train, other = planted.frame(300), planted.frame(400, 1)
         line = np.polyval(np.polyfit(train[covariate], train["y"], 1), other[covariate])

@@ -129,7 +129,7 @@ def test_piped_stages_parse_a_file_once(tmp_path, monkeypatch, write):
     given = {"labels": str(tmp_path / "y.csv"), "always": ("site",)}
     expected, _ = job(data, tmp_path / "whole", ["variance", "screen"], **given)
     names, _ = job(data, tmp_path / "out", ["variance"], **given)
-    monkeypatch.setattr("featcut.run.job.read_table", None)
+    monkeypatch.setattr("featcut.run.opening.read_table", None)
     assert job(data, tmp_path / "out", ["screen"], names, **given)[0] == expected
 
 

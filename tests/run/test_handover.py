@@ -75,7 +75,7 @@ def test_a_list_of_unknown_names_is_refused(wide, tmp_path):
 
 def test_a_pipe_reads_the_file_once(wide, tmp_path, monkeypatch):
     names, _ = job(wide, tmp_path, ["variance"])
-    monkeypatch.delattr("featcut.run.job.read_table")
+    monkeypatch.delattr("featcut.run.opening.read_table")
     assert job(wide, tmp_path, ["screen"], names)[0]
 
 

@@ -34,7 +34,7 @@ class SparseMatrix(Dense):
         stored: Indices | Path,
     ) -> None:
         """`stored` has the bits of all cells, and then their rows. Columns begin at `starts`."""
-        self.rows, self.starts, self._stored = rows, starts, stored
+        self.rows, self.starts, self.stored = rows, starts, stored
         self.shift, self.scale, self.missing = shift, scale, missing
         if isinstance(stored, Path):
             stored = np.asarray(np.memmap(stored, np.int32, "r")).reshape(2, -1)
@@ -42,7 +42,7 @@ class SparseMatrix(Dense):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A cluster's worker gets the path, and maps the cells itself."""
-        stored = self._stored.resolve() if isinstance(self._stored, Path) else self._stored
+        stored = self.stored.resolve() if isinstance(self.stored, Path) else self.stored
         return SparseMatrix, (self.rows, self.starts, self.shift, self.scale, self.missing, stored)
 
     @property

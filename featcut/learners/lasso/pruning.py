@@ -25,7 +25,10 @@ from featcut.solvers.subset import Subset
 class Projection:
     """Of the `goal` onto some of the design's terms at these `places`."""
 
-    def __init__(self, design: Design, goal: Floats, places: Indices, unexplained: float) -> None:
+    def __init__(
+        self, design: Design, goal: Floats, places: Indices, unexplained: float, ridge: float
+    ) -> None:
+        """The `ridge` in choosing favours the goal's own terms over any that could stand in."""
         eta = linear(goal, design.x)
         weights = row_weights(design.outcome, eta)
         self._design, self._places = design, places
@@ -33,7 +36,7 @@ class Projection:
         # Spectra are fitted by huge coefficients that cancel; the ridge must not outweigh the fit.
         cancelling = eta.var(axis=1).sum() / (np.square(goal[design.fixed :]).sum() + 1e-300)
         unit = min(1.0, cancelling) * design.outcome.rows * (places >= design.fixed)
-        choosing = tuning.SELECTION_RIDGE * unexplained**2 * unit
+        choosing = ridge * unexplained**2 * unit
         self._fitting = tuning.PROJECTION_RIDGE * unexplained * unit
         fitted, goal = design.x[places] @ (eta * weights).T, goal[places]
         self._right = fitted + self._fitting[:, None] * goal
@@ -56,7 +59,7 @@ def pruned(
     """One for each of the ascending numbers of columns, until no column is left to add."""
     first = design.positions(searched.terms if average.search_is_proven else [])
     places = _candidates(design, goal, first)
-    projection = Projection(design, goal, places, average.unexplained)
+    projection = Projection(design, goal, places, average.unexplained, tuning.SELECTION_RIDGE)
     terms = [design.terms[place] for place in places]
     chosen = (terms[each] for each in _forward_selection(projection.subset, np.isin(places, first)))
     columns = set(design.training.catalog.always.tolist())

@@ -29,7 +29,7 @@ class _Reproduced:
         eta = linear(goal, design.x)
         gain = outcome.deviance(linear(design.baseline, design.x)) - outcome.deviance(eta)
         unexplained = float(np.exp(-max(gain, 0) / outcome.free_rows))
-        self._projection = Projection(design, goal, np.arange(len(goal)), unexplained)
+        self._projection = Projection(design, goal, np.arange(len(goal)), unexplained, ridge=0)
         self._deviance = outcome.quadratic(eta).weights.mean() / outcome.dispersion(eta)
         self._needs = list(map(columns_in, design.terms))
         # A stand-in may lose as much as a column had to bring to enter this model.
@@ -55,10 +55,16 @@ class _Reproduced:
         return self._projection.fit(np.sort(self._projection.subset.members))
 
 
+def _joint_worth(worths: list[float]) -> float:
+    """As in the group LASSO, a column that serves k outcomes pays √k prices."""
+    best_first = np.sort(worths)[::-1]
+    return float((best_first.cumsum() / np.sqrt(np.arange(1, 1 + len(worths)))).max())
+
+
 def shared_fits(
     models: dict[TrainingSet, Tuned], limits: Limits, settings: Settings
 ) -> dict[TrainingSet, Fit]:
-    """Of those models that change. A column pays its price once, for all the outcomes."""
+    """Of those models that change."""
     lists = {training: model.fit.features(training) for training, model in models.items()}
     if len(lists := {training: own for training, own in lists.items() if len(own)}) < 2:
         return {}
@@ -71,12 +77,13 @@ def shared_fits(
     }
     chosen, most = set(catalog.always.tolist()), settings.max_features or np.inf
     while True:
-        totals: dict[frozenset[int], float] = defaultdict(float)
+        worths: dict[frozenset[int], list[float]] = defaultdict(list)
         for each in outcomes.values():
             each.use(chosen, price)
             for columns, gain in each.offers(chosen).items():
                 fits = columns and len(chosen) + len(columns) <= most
-                totals[columns] += gain / each.price / len(columns) if fits and gain > price else 0
+                worths[columns].append(gain / each.price / len(columns) if fits else 0)
+        totals = {columns: _joint_worth(own) for columns, own in worths.items()}
         best = max(totals, key=totals.__getitem__)
         if totals[best] <= 1:
             break

@@ -36,9 +36,11 @@ def _arrays(matrix: Matrix, place: Path, key: str) -> dict[str, Any]:
     if isinstance(matrix, PackedMatrix):
         matrix.genotypes.for_workers(file := place / f"{CELLS}{key}packed")
         return found | {f"{key}path": file.name}
-    if isinstance(matrix, DenseMatrix) and matrix.file is None:
-        return found | {f"{key}cells": matrix.cells}
-    return found | {f"{key}path": vars(matrix)["file"].name}
+    own = vars(matrix)
+    stored = (matrix.file or matrix.cells) if isinstance(matrix, DenseMatrix) else own["stored"]
+    if isinstance(stored, Path):
+        return found | {f"{key}path": stored.name}
+    return found | {f"{key}cells": stored}
 
 
 def load_matrix(place: Path) -> Matrix:
@@ -52,15 +54,15 @@ def _matrix(arrays: dict[str, Any], place: Path) -> Matrix:
         own = ({n.removeprefix(s): a for n, a in arrays.items() if n.startswith(s)} for s in starts)
         return JoinedMatrix([Part(_matrix(each, place), each["places"]) for each in own])
     rows, (shift, scale, missing) = int(arrays["rows"]), (arrays[name] for name in _PER_COLUMN)
-    if "cells" in arrays:
-        return DenseMatrix(rows, arrays["cells"], shift, scale, missing)
-    file = place / str(arrays["path"])
+    stored = arrays["cells"] if "cells" in arrays else place / str(arrays["path"])
     if "counts" in arrays:
-        content = Content(file, file.open("rb"), is_copy=False)
+        content = Content(stored, stored.open("rb"), is_copy=False)
         start = len(content) - len(arrays["counts"]) * -(-rows // 4)
         return PackedMatrix(PackedFile(content, start, rows), arrays["counts"])
     if "starts" in arrays:
         from featcut.data.matrix.sparse import SparseMatrix  # a dense table need not load SciPy's
 
-        return SparseMatrix(rows, arrays["starts"], shift, scale, missing, file)
-    return DenseMatrix.mapped(file, rows, shift, scale, missing)
+        return SparseMatrix(rows, arrays["starts"], shift, scale, missing, stored)
+    if "cells" in arrays:
+        return DenseMatrix(rows, arrays["cells"], shift, scale, missing)
+    return DenseMatrix.mapped(stored, rows, shift, scale, missing)
