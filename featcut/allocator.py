@@ -14,3 +14,10 @@ def tune_allocator() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_TOP_PAD, 32 << 20)
         mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+
+
+def release_memory() -> None:
+    """Between jobs in one process, since those settings keep what each has left behind."""
+    gc.collect()
+    with suppress(AttributeError):
+        ctypes.CDLL(None).malloc_trim(0)

@@ -165,7 +165,7 @@ SCALE_SHARE = 0.1  # of the shortlist; for fewer columns, the search's own choic
 # times u for their coefficients. Chosen on the tuning tables.
 SELECTION_RIDGE, PROJECTION_RIDGE = 3.0, 0.25
 SATURATED_LASSO = 0.6  # columns per row; on classes that separate it never stops adding them
-SHARED_PRICE = 4.0  # times the usual price of a column, for one list of several outcomes
+SHARED_PRICE = 2.0  # times the usual price of a column, for one list of several outcomes
 FAVOUR = 2.0  # the penalty of a block that the inner folds favour is divided by this
 FEW_FEATURES = 8  # so many are always free: no user gains from fewer
 

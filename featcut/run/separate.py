@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 
 import featcut.report.page  # noqa: F401  # threads must not be the first to import it
+from featcut.allocator import release_memory
 from featcut.errors import DataError, FeatcutError
 from featcut.results.folder import Folder
 from featcut.run.cache.keys import file_key
@@ -59,6 +60,8 @@ def run_separately(job: Job) -> tuple[bytes, list[str]]:
             except FeatcutError as error:
                 job.warn(f"{name}: {error}")
                 return None
+            finally:
+                release_memory()
 
         # One outcome has too few tasks to fill a cluster.
         pool = ThreadPoolExecutor(opened.scanner.resources.threads)
