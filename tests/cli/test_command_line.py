@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import subprocess
 import sys
 
@@ -25,8 +26,9 @@ def test_a_pipe_equals_run(planted, wide, tmp_path):
     assert (whole.returncode, piped.returncode) == (0, 0)
     assert set(whole.stdout.split()) == planted.answer
     assert whole.stdout == piped.stdout == (tmp_path / "a/features.txt").read_text()
-    assert whole.stderr == piped.stderr
-    assert len(whole.stderr.splitlines()) == 9
+    # A busy machine adds lines of progress.
+    said = [re.sub(r".*\d+% \(.*s\)\n", "", each.stderr) for each in (whole, piped)]
+    assert said[0] == said[1] and len(said[0].splitlines()) == 9
     for name in FILES:
         assert (tmp_path / "a" / name).read_bytes() == (tmp_path / "b" / name).read_bytes(), name
     times = {name: (tmp_path / "a" / name).stat().st_mtime_ns for name in FILES}
